@@ -1,0 +1,205 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	maxAliasedNodes = 200_000
+	maxAliasedBytes = 4 * MaxFileSize
+	maxNesting      = 100
+)
+
+// File reads a YAML file and fills in ${NAME} from the environment.
+func (r *Report) File(path string) Node {
+	text, err := ReadText(path)
+	if err != nil {
+		r.Add(Finding{Message: err.Error()})
+		return Node{report: r, origin: Origin{File: path}, broken: true}
+	}
+	return r.FileText(path, text)
+}
+
+// FileText is File for content that has been read already.
+func (r *Report) FileText(path string, text []byte) Node {
+	c := converter{report: r, start: Origin{File: path, Line: 1, Dir: filepath.Dir(path)}}
+	c.variable = regexp.MustCompile(`\$?\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
+	return c.parse(text)
+}
+
+// YAML reads text that starts at origin. Variables are not filled in.
+func (r *Report) YAML(origin Origin, text string) Node {
+	c := converter{report: r, start: origin}
+	if strings.Contains(strings.TrimSpace(text), "\n") {
+		c.start.Line = max(c.start.Line, 1)
+	}
+	return c.parse([]byte(text))
+}
+
+// converter turns one YAML document into nodes.
+type converter struct {
+	report   *Report
+	start    Origin
+	variable *regexp.Regexp // nil to leave variables alone
+
+	openAliases, aliasedNodes, aliasedBytes int
+	tooLarge                                bool
+}
+
+func (c *converter) at(line int) Node {
+	origin := c.start
+	if origin.Line > 0 {
+		origin.Line += max(line, 1) - 1
+	}
+	return Node{report: c.report, origin: origin}
+}
+
+func fail(n Node, format string, args ...any) Node {
+	n.Errorf(format, args...)
+	return Node{report: n.report, origin: n.origin, setting: n.setting, broken: true}
+}
+
+func (c *converter) parse(text []byte) Node {
+	root := c.at(1)
+	if len(text) > MaxFileSize {
+		return fail(root, "larger than the limit of %d MiB", MaxFileSize>>20)
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return root
+		} else if err != nil {
+			return c.syntaxError(err)
+		}
+		switch content := c.convert(document.Content[0], 0); {
+		case c.tooLarge:
+			return fail(c.at(1), "nests too deeply, or its aliases expand too far")
+		case content.kind == Missing && !content.broken:
+		case root.kind != Missing:
+			return fail(content, "a second YAML document starts here; join the two and remove the ---")
+		default:
+			root = content
+		}
+	}
+}
+
+func (c *converter) syntaxError(err error) Node {
+	message, line := strings.TrimPrefix(err.Error(), "yaml: "), 1
+	if match := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(message); match != nil {
+		line, _ = strconv.Atoi(match[1])
+		message = match[2]
+	}
+	switch {
+	case strings.Contains(message, "unknown anchor"): // the library would quote what may be a password
+		message = "a value starts with * but names no anchor; put it in quotes"
+	case strings.Contains(message, "cannot start any token"):
+		message += "; indent with spaces, not tabs, and quote a value that starts with % or @"
+	case strings.Contains(message, "expected ',' or"):
+		message += "; inside [] and {}, quote a value that holds any of [ ] { } , such as \"${NAME}\""
+	}
+	return fail(c.at(line), "not valid YAML: %s", message)
+}
+
+func (c *converter) convert(y *yaml.Node, depth int) Node {
+	n := c.at(y.Line)
+	if c.openAliases > 0 {
+		c.aliasedNodes++
+		c.aliasedBytes += len(y.Value)
+	}
+	if c.tooLarge = c.tooLarge || c.aliasedNodes > maxAliasedNodes || c.aliasedBytes > maxAliasedBytes || depth > maxNesting; c.tooLarge {
+		return n
+	}
+	switch y.Kind {
+	case yaml.AliasNode:
+		c.openAliases++
+		defer func() { c.openAliases-- }()
+		return c.convert(y.Alias, depth+1)
+	case yaml.SequenceNode:
+		n.kind = List
+		for _, item := range y.Content {
+			n.items = append(n.items, c.convert(item, depth+1))
+		}
+	case yaml.MappingNode:
+		n.kind, n.entries = Map, c.entries(y, depth+1)
+	case yaml.ScalarNode:
+		if y.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(y.Tag, "!!") {
+			return fail(n, "a value that starts with ! must be in quotes")
+		}
+		if y.Tag == "!!null" {
+			n.text = y.Value // a label may well be the word null
+			return n
+		}
+		n.kind, n.text, n.quoted = Scalar, y.Value, y.Tag == "!!str"
+		return c.fillVariables(n)
+	}
+	return n
+}
+
+func (c *converter) entries(y *yaml.Node, depth int) []Entry {
+	var entries, merged []Entry
+	lines := map[string]int{}
+	for i := 0; i < len(y.Content); i += 2 {
+		key, value := y.Content[i], c.convert(y.Content[i+1], depth)
+		value.origin = c.at(key.Line).origin
+		if key.Tag == "!!merge" {
+			for _, source := range append([]Node{value}, value.items...) {
+				merged = append(merged, source.entries...)
+			}
+			continue
+		}
+		if key.Kind != yaml.ScalarNode {
+			value.Errorf("a key must be text; quote a value that starts with {")
+		} else if first, repeated := lines[key.Value]; repeated {
+			value.Errorf("%q is given twice, first at %s", key.Value, c.at(first).origin)
+		} else {
+			lines[key.Value] = key.Line
+			entries = append(entries, Entry{key.Value, value})
+		}
+	}
+	for _, entry := range merged {
+		if _, overridden := lines[entry.Key]; !overridden {
+			lines[entry.Key] = 0
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+func (c *converter) fillVariables(n Node) Node {
+	if c.variable == nil || !strings.Contains(n.text, "${") {
+		return n
+	}
+	unset := false
+	filled := c.variable.ReplaceAllStringFunc(n.text, func(reference string) string {
+		if strings.HasPrefix(reference, "$$") {
+			return reference[1:]
+		}
+		name := reference[2 : len(reference)-1]
+		if name == "tag" || name == "field" {
+			return reference
+		}
+		value, ok := os.LookupEnv(name)
+		if !ok {
+			n.Errorf("the environment variable %s is not set", name)
+			unset = true
+		}
+		return value
+	})
+	if unset {
+		return Node{report: n.report, origin: n.origin, broken: true}
+	}
+	if filled != n.text {
+		n.written, n.text = n.text, filled
+	}
+	return n
+}

@@ -1,0 +1,71 @@
+// Package output says what a destination must do. Each one is a package below it.
+package output
+
+import (
+	"context"
+	"errors"
+
+	"sluice/internal/config"
+	"sluice/internal/record"
+	"sluice/internal/telemetry"
+)
+
+// Settings is an output type's settings struct.
+type Settings interface {
+	// Build checks the decoded settings, reporting on at, and makes the output. It may read files
+	// but touches no network and starts nothing. After any error in the configuration, the result
+	// is thrown away without Start or Close.
+	Build(at config.Node, name string, scope telemetry.Scope) Output
+}
+
+// Output writes records to one destination. Holding, back-off, secondaries, and the counting and
+// logging of what Write returns are the delivery package's work.
+type Output interface {
+	// Start begins any background work. It does not wait for the destination, which may be down.
+	Start()
+	// Write sends events in order, and notes in results, which is as long and starts out Pending,
+	// what became of each. It returns an error if any stays Pending; those come again later.
+	//
+	// It is called from several goroutines at once. ctx has no deadline, so Write bounds its own
+	// waits; ctx ends at exit, and Write then returns at once. It changes no event, and keeps or
+	// reads nothing of them after it returns.
+	Write(ctx context.Context, events []Event, results []Result) error
+	// Explain says where an event would go, such as its peer or collection, without the network.
+	// It works without Start.
+	Explain(event Event) string
+	// Close ends the background work and frees every connection, promptly even in an outage.
+	// It follows Start, and no Write is running.
+	Close()
+}
+
+// MetadataCarrier is an Output that may send records' metadata itself, in place of metadata_key.
+type MetadataCarrier interface {
+	CarriesMetadata() bool
+}
+
+// Event is one record on its way to one output.
+type Event struct {
+	Record *record.View
+	Tag    record.Tag
+	// ID is unique to this copy of the record and the same on every try. It has the layout of a
+	// MongoDB ObjectId: four bytes of seconds, then eight that count up from a random start.
+	ID [12]byte
+	// Diverted marks an event that its own output failed to take, now given to the secondary.
+	Diverted bool
+}
+
+// Result is what became of one event.
+type Result uint8
+
+// The results. All but Pending settle the event.
+const (
+	Pending   Result = iota
+	Delivered        // acknowledged as it is
+	SetAside         // acknowledged as record.BrokenKey data
+	Dropped          // invalid, and the user asked for such records to be dropped
+)
+
+// ErrRefused is wrapped by a Write error when the destination works but refuses these events for
+// now, as when one tenant's database lacks a privilege. They are retried without the output being
+// taken for down, so that other chunks are not delayed.
+var ErrRefused = errors.New("refused by the destination")

@@ -1,0 +1,86 @@
+package record
+
+import (
+	"bytes"
+	"slices"
+)
+
+// Field is one key of a map, as text, with its value.
+type Field struct {
+	Key   []byte
+	Value Value
+
+	open   *Object // set in place of Value while the field is a map being edited
+	edited bool
+}
+
+func (f *Field) deleted() bool { return f.Value == nil && f.open == nil }
+
+// searchLimit is the number of fields up to which a scan beats a hash table.
+const searchLimit = 48
+
+// AppendFields appends a map's fields to dst. Of a repeated key only the last is kept.
+func (v Value) AppendFields(dst []Field) []Field {
+	start := len(dst)
+	for key, value := range v.Pairs() {
+		dst = append(dst, Field{Key: key, Value: value})
+	}
+	return dst[:start+len(withoutRepeats(dst[start:]))]
+}
+
+// withoutRepeats removes, in place, each field whose key comes again later.
+func withoutRepeats(fields []Field) []Field {
+	if len(fields) > searchLimit {
+		last := indexByKey(fields)
+		for i := range fields {
+			if last[string(fields[i].Key)] != i {
+				fields[i].Value = nil
+			}
+		}
+		return withoutDeleted(fields)
+	}
+	var seen uint64
+	repeats := false
+	for i := range fields {
+		bit := keyBit(fields[i].Key)
+		if seen&bit != 0 {
+			if earlier := search(fields[:i], fields[i].Key); earlier >= 0 {
+				fields[earlier].Value, repeats = nil, true
+			}
+		}
+		seen |= bit
+	}
+	if repeats {
+		return withoutDeleted(fields)
+	}
+	return fields
+}
+
+// keyBit is a one-word filter that spares most comparisons between keys.
+func keyBit(key []byte) uint64 {
+	if len(key) == 0 {
+		return 1
+	}
+	return 1 << ((uint(len(key))*7 + uint(key[0]) + uint(key[len(key)-1])*3) % 64)
+}
+
+func withoutDeleted(fields []Field) []Field {
+	return slices.DeleteFunc(fields, func(f Field) bool { return f.deleted() })
+}
+
+func indexByKey(fields []Field) map[string]int {
+	index := make(map[string]int, len(fields))
+	for i := range fields {
+		index[string(fields[i].Key)] = i
+	}
+	return index
+}
+
+func search(fields []Field, key []byte) int {
+	for i := len(fields) - 1; i >= 0; i-- {
+		if bytes.Equal(fields[i].Key, key) {
+			return i
+		}
+	}
+	return -1
+}

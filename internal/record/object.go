@@ -1,0 +1,157 @@
+package record
+
+import (
+	"iter"
+
+	"github.com/tinylib/msgp/msgp"
+)
+
+// Object is a map of a record that has been opened for editing. It is valid until the record's
+// next View or Fork. Opening changes nothing by itself.
+//
+// Keys and values given to it are not copied: they must stay as they are until the batch is
+// reset. Constants, cached values and what the Batch made all do.
+type Object struct {
+	record *Record
+	fields []Field        // a deleted one stays, without a value, until the record is sealed
+	index  map[string]int // only past searchLimit
+}
+
+func (o *Object) find(key []byte) *Field {
+	var i int
+	if len(o.fields) <= searchLimit {
+		i = search(o.fields, key)
+	} else {
+		if o.index == nil {
+			o.index = indexByKey(o.fields)
+		}
+		var found bool
+		if i, found = o.index[string(key)]; !found {
+			return nil
+		}
+	}
+	if i < 0 {
+		return nil
+	}
+	return &o.fields[i]
+}
+
+// Get returns the value under key.
+func (o *Object) Get(key []byte) Value {
+	if f := o.find(key); f != nil {
+		return f.value()
+	}
+	return nil
+}
+
+func (f *Field) value() Value {
+	if f.open != nil {
+		return f.open.encode()
+	}
+	return f.Value
+}
+
+// All yields the keys and values. Keys that are added meanwhile are not yielded.
+func (o *Object) All() iter.Seq2[[]byte, Value] {
+	return func(yield func([]byte, Value) bool) {
+		for i := range len(o.fields) {
+			if f := &o.fields[i]; !f.deleted() && !yield(f.Key, f.value()) {
+				return
+			}
+		}
+	}
+}
+
+// Set replaces the value under key, or adds the key at the end.
+func (o *Object) Set(key []byte, value Value) {
+	*o.place(key) = Field{Key: key, Value: value, edited: true}
+	o.record.body = nil
+}
+
+// Delete removes key.
+func (o *Object) Delete(key []byte) {
+	if f := o.find(key); f != nil && !f.deleted() {
+		*f = Field{Key: f.Key}
+		o.record.body = nil
+	}
+}
+
+// Child opens the map under key, which it creates if the key is missing or nil.
+// It returns nil if the key holds anything else.
+func (o *Object) Child(key []byte) *Object {
+	f := o.place(key)
+	if f.open != nil {
+		return f.open
+	}
+	batch := o.record.batch
+	var fields []Field
+	switch f.Value.Kind() {
+	case Map:
+		fields = f.Value.AppendFields(batch.fields.take(f.Value.Len() + spareFields))
+	case Missing, Nil:
+		o.record.body = nil
+	default:
+		return nil
+	}
+	child := batch.objects.one()
+	*child = Object{record: o.record, fields: fields}
+	*f = Field{Key: key, open: child}
+	return child
+}
+
+const spareFields = 4
+
+// place returns the field for key, adding an empty one if need be.
+func (o *Object) place(key []byte) *Field {
+	if f := o.find(key); f != nil {
+		return f
+	}
+	if len(o.fields) == cap(o.fields) {
+		o.fields = append(o.record.batch.fields.take(2*len(o.fields)+spareFields), o.fields...)
+	}
+	if o.index != nil {
+		o.index[string(key)] = len(o.fields)
+	}
+	o.fields = append(o.fields, Field{Key: key})
+	return &o.fields[len(o.fields)-1]
+}
+
+func (o *Object) encode() Value {
+	batch := o.record.batch
+	batch.scratch = o.appendTo(batch.scratch[:0])
+	return batch.Keep(batch.scratch)
+}
+
+func (o *Object) appendTo(dst []byte) []byte {
+	var count uint32
+	for i := range o.fields {
+		if !o.fields[i].deleted() {
+			count++
+		}
+	}
+	dst = msgp.AppendMapHeader(dst, count)
+	for i := range o.fields {
+		switch f := &o.fields[i]; {
+		case f.open != nil:
+			dst = f.open.appendTo(msgp.AppendStringFromBytes(dst, f.Key))
+		case f.Value != nil:
+			dst = append(msgp.AppendStringFromBytes(dst, f.Key), f.Value...)
+		}
+	}
+	return dst
+}
+
+// seal turns open maps back into bytes and forgets deleted fields.
+func (o *Object) seal() {
+	deletions := false
+	for i := range o.fields {
+		if f := &o.fields[i]; f.open != nil {
+			*f = Field{Key: f.Key, Value: f.open.encode(), edited: true}
+		} else if f.Value == nil {
+			deletions = true
+		}
+	}
+	if deletions {
+		o.fields, o.index = withoutDeleted(o.fields), nil
+	}
+}

@@ -1,0 +1,169 @@
+package record
+
+import (
+	"bytes"
+	"math"
+	"time"
+
+	"github.com/tinylib/msgp/msgp"
+	"github.com/zeebo/xxh3"
+)
+
+// Read adds a chunk's records to the batch. The chunk must stay unchanged until the batch is reset.
+//
+// Nothing is lost to damage. An entry that nests too deeply or has no readable time becomes a
+// record with its bytes under BrokenKey, and so do all the bytes after a point where entries can no
+// longer be told apart. Such records that have no time get the fallback.
+func (b *Batch) Read(chunk []byte, fallback time.Time) {
+	var group *Group
+	for len(chunk) > 0 {
+		r := b.records.one()
+		*r = Record{Time: fallback.UTC(), Index: len(b.Records), Group: group, batch: b}
+		stamp, rest, ok := b.readEntry(r, chunk)
+		switch seconds := groupMarker(stamp); {
+		case ok && seconds == GroupStartSeconds:
+			group = &Group{Metadata: r.metadata, Body: r.View().AppendBody(nil)}
+		case ok && seconds == GroupEndSeconds:
+			group = nil
+		default:
+			b.Records = append(b.Records, r)
+		}
+		chunk = rest
+	}
+}
+
+// readEntry fills r from the entry that data starts with. If ok is false, r is a broken record.
+func (b *Batch) readEntry(r *Record, data []byte) (stamp Value, rest []byte, ok bool) {
+	stamp, body := readHead(r, data)
+	if body != nil {
+		if rest, ok = b.readBody(r, body); ok {
+			return stamp, rest, true
+		}
+	}
+	length, _ := measure(data)
+	switch {
+	case length == 0 || pairContent(data) == nil:
+		b.markBroken(r, data)
+		return nil, nil, false
+	case body != nil:
+		b.markBroken(r, body[:length-(len(data)-len(body))])
+	default:
+		b.markBroken(r, data[:length])
+	}
+	return nil, data[length:], false
+}
+
+// readHead reads the time and metadata of [[time, metadata], body] or [time, body].
+// It returns the bytes from the body on, or nil.
+func readHead(r *Record, entry []byte) (stamp Value, body []byte) {
+	content := pairContent(entry)
+	if head := pairContent(content); head != nil {
+		var metadata Value
+		stamp, body = Cut(head)
+		// Metadata may end up inside the body, one level down.
+		if metadata, body = cutWithin(body, MaxDepth-1); metadata.Kind() != Map && metadata.Kind() != Nil {
+			return nil, nil
+		}
+		if metadata.Len() > 0 {
+			r.metadata = metadata
+		}
+	} else {
+		stamp, body = Cut(content)
+	}
+	t, ok := readTime(stamp)
+	if !ok {
+		return nil, nil
+	}
+	r.Time = t
+	return stamp, body
+}
+
+// pairContent returns what follows the header of an array of two, or nil.
+func pairContent(b []byte) []byte {
+	if size, _, children := header(b); children == 2 && Value(b).Kind() == Array {
+		return b[size:]
+	}
+	return nil
+}
+
+// lastSecond ends the year 9999, the last that RFC 3339 can write; firstSecond starts the year 0.
+const firstSecond, lastSecond = -62167219200, 253402300799
+
+func readTime(stamp Value) (t time.Time, ok bool) {
+	if t, ok = stamp.Date(); !ok {
+		if seconds, isInt := stamp.Int(); isInt {
+			t = time.Unix(seconds, 0).UTC()
+		} else if f, isFloat := stamp.Float(); isFloat && math.Abs(f) <= lastSecond {
+			seconds, fraction := math.Modf(f)
+			t = time.Unix(int64(seconds), int64(math.Round(fraction*1e9))).UTC()
+		} else {
+			return t, false
+		}
+	}
+	return t, t.Unix() >= firstSecond && t.Unix() <= lastSecond
+}
+
+// groupMarker returns an entry's seconds as Fluent Bit compares them: in 32 bits.
+func groupMarker(stamp Value) uint32 {
+	if code, data, _ := stamp.Extension(); code == eventTimeExtension && len(data) == 8 {
+		return uint32(data[0])<<24 | uint32(data[1])<<16 | uint32(data[2])<<8 | uint32(data[3])
+	}
+	seconds, _ := stamp.Int()
+	return uint32(seconds)
+}
+
+func (b *Batch) readBody(r *Record, data []byte) (rest []byte, ok bool) {
+	if Value(data).Kind() != Map {
+		value, rest := cutWithin(data, MaxDepth-1)
+		b.setOnlyField(r, "log", value)
+		return rest, value != nil
+	}
+	size, _, children := header(data)
+	if size == 0 || children > len(data) {
+		return nil, false
+	}
+	// The claimed width is not trusted with memory: append grows past this only as pairs prove real.
+	fields := b.fields.take(min(children/2, 256))
+	rest = data[size:]
+	for range children / 2 {
+		var key, value Value
+		if key, rest = cutWithin(rest, MaxDepth-1); key == nil {
+			return nil, false
+		}
+		if value, rest = b.cutShared(rest); value == nil {
+			return nil, false
+		}
+		fields = append(fields, Field{Key: key.AsText(), Value: value})
+	}
+	length := len(data) - len(rest)
+	r.body, r.root.fields = data[:length:length], withoutRepeats(fields)
+	b.lastWidth = len(fields)
+	return rest, true
+}
+
+// fingerprintBytes reaches past the pod's name in Kubernetes metadata.
+const fingerprintBytes = 96
+
+// cutShared cuts a field's value. A map equal to a recent one is neither walked nor kept: the
+// earlier bytes are returned, and their address then stands for their content in a Finder.
+func (b *Batch) cutShared(data []byte) (Value, []byte) {
+	if Value(data).Kind() != Map || len(data) < fingerprintBytes {
+		return cutWithin(data, MaxDepth-1)
+	}
+	recent := &b.recentMaps[xxh3.Hash(data[:fingerprintBytes])%uint64(len(b.recentMaps))]
+	if *recent != nil && bytes.HasPrefix(data, *recent) {
+		return *recent, data[len(*recent):]
+	}
+	value, rest := cutWithin(data, MaxDepth-1)
+	*recent = value
+	return value, rest
+}
+
+func (b *Batch) markBroken(r *Record, data []byte) {
+	b.setOnlyField(r, BrokenKey, msgp.AppendBytes(nil, data))
+	b.Broken++
+}
+
+func (b *Batch) setOnlyField(r *Record, key string, value Value) {
+	r.root.fields = append(b.fields.take(1), Field{Key: append(b.bytes.take(len(key)), key...), Value: value})
+}

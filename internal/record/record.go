@@ -1,0 +1,114 @@
+package record
+
+import "time"
+
+// BrokenKey holds, as binary, the bytes of what could not be delivered as a record.
+const BrokenKey = "__broken_data"
+
+// Record is one entry of a chunk: a view of its bytes plus the edits made since.
+// It belongs to the goroutine that read its Batch.
+type Record struct {
+	Time  time.Time // in UTC
+	Index int       // among the chunk's records, from 0
+	Group *Group    // nil outside a group
+
+	metadata Value // nil when there is none or it is empty
+	body     Value // as it arrived; nil once edited
+	root     Object
+	editing  bool // root's fields are this record's alone, and may be open or deleted
+	batch    *Batch
+}
+
+// Group is an OpenTelemetry resource and scope that a run of records shares.
+type Group struct {
+	Metadata Value // nil when empty
+	Body     Value
+}
+
+// Batch returns the batch that the record is part of, which makes values for it.
+func (r *Record) Batch() *Batch { return r.batch }
+
+// Get returns the value at path. It does not allocate, and looking into a map that neighbouring
+// records share, such as their Kubernetes metadata, costs next to nothing.
+func (r *Record) Get(path Path) Value {
+	return r.batch.finder.inObject(&r.root, path.steps)
+}
+
+// Root opens the body for editing.
+func (r *Record) Root() *Object {
+	if !r.editing {
+		own := r.batch.fields.take(len(r.root.fields) + r.batch.expectedGrowth)
+		r.root = Object{record: r, fields: append(own, r.root.fields...)}
+		r.editing = true
+	}
+	return &r.root
+}
+
+// Parent opens the map that holds path's last key, and returns that key. Where the path exists,
+// that is where Get finds it; otherwise missing maps on the way are created. The object is nil if
+// something other than a map is in the way.
+func (r *Record) Parent(path Path) (parent *Object, key []byte) {
+	parent = r.Root()
+	for steps := path.steps; len(steps) > 0 && parent != nil; {
+		taken := 1
+		if len(steps[0].keys) > 1 {
+			_, taken = r.batch.finder.choose(parent, steps)
+		}
+		key, steps = steps[0].keys[taken-1], steps[taken:]
+		if len(steps) == 0 {
+			return parent, key
+		}
+		parent = parent.Child(key)
+	}
+	return nil, nil
+}
+
+// Open opens the map at path, creating it if need be. The zero Path is the body.
+// It returns nil if something other than a map is in the way.
+func (r *Record) Open(path Path) *Object {
+	if path.IsZero() {
+		return r.Root()
+	}
+	parent, key := r.Parent(path)
+	if parent == nil {
+		return nil
+	}
+	return parent.Child(key)
+}
+
+// Set puts value at path, on the terms of Object.Set.
+// If something other than a map is in the way it changes nothing and returns false.
+func (r *Record) Set(path Path, value Value) bool {
+	parent, key := r.Parent(path)
+	if parent != nil {
+		parent.Set(key, value)
+	}
+	return parent != nil
+}
+
+// Delete removes what is at path.
+func (r *Record) Delete(path Path) {
+	if r.Get(path) != nil {
+		parent, key := r.Parent(path)
+		parent.Delete(key)
+	}
+}
+
+// Fork returns a copy whose edits and the original's do not show in each other.
+func (r *Record) Fork() *Record {
+	r.View()
+	fork := r.batch.records.one()
+	*fork = *r
+	return fork
+}
+
+// View seals the edits so far and returns the record's read-only face,
+// which any goroutine may use for as long as nobody edits the record again.
+func (r *Record) View() *View {
+	if r.editing {
+		r.root.seal()
+		r.editing = false
+		r.batch.expectedGrowth = min(max(r.batch.expectedGrowth, len(r.root.fields)-r.batch.lastWidth), searchLimit)
+	}
+	return (*View)(r)
+}

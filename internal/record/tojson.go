@@ -1,0 +1,127 @@
+package record
+
+import (
+	"encoding/base64"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// AppendJSON appends the value as JSON. Invalid UTF-8 in a string becomes U+FFFD, a date becomes
+// RFC 3339 text, NaN and the infinities become text, and bytes that are not text become base64.
+func (v Value) AppendJSON(dst []byte) []byte {
+	var w JSONWriter
+	return w.appendValue(dst, v)
+}
+
+// JSONWriter writes record bodies as JSON, reusing its memory.
+type JSONWriter struct {
+	// Inexact is set, and never cleared, when something is written that would not read back with
+	// the same type and bytes.
+	Inexact bool
+
+	fields []Field
+}
+
+// AppendBody appends a record's body, on the terms of Value.AppendJSON.
+func (w *JSONWriter) AppendBody(dst []byte, view *View) []byte {
+	return w.appendObject(dst, view.Fields())
+}
+
+func (w *JSONWriter) appendObject(dst []byte, fields []Field) []byte {
+	dst = append(dst, '{')
+	for i := range fields {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		f := &fields[i]
+		dst = append(w.AppendString(dst, f.Key), ':')
+		if string(f.Key) == BrokenKey && f.Value.Kind() == Binary {
+			dst = w.appendBase64(dst, f.Value.AsText())
+		} else {
+			dst = w.appendValue(dst, f.Value)
+		}
+	}
+	return append(dst, '}')
+}
+
+func (w *JSONWriter) appendValue(dst []byte, v Value) []byte {
+	switch v.Kind() {
+	case Bool:
+		truth, _ := v.Bool()
+		return strconv.AppendBool(dst, truth)
+	case Integer:
+		if n, ok := v.Int(); ok {
+			return strconv.AppendInt(dst, n, 10)
+		}
+		n, _ := v.Uint()
+		return strconv.AppendUint(dst, n, 10)
+	case Float:
+		f, _ := v.Float()
+		return w.appendFloat(dst, f)
+	case String:
+		return w.AppendString(dst, v.AsText())
+	case Binary:
+		if data := v.AsText(); !utf8.Valid(data) {
+			return w.appendBase64(dst, data)
+		}
+		return w.AppendString(dst, v.AsText())
+	case Array:
+		dst = append(dst, '[')
+		first := len(dst)
+		for item := range v.Items() {
+			if len(dst) > first {
+				dst = append(dst, ',')
+			}
+			dst = w.appendValue(dst, item)
+		}
+		return append(dst, ']')
+	case Map:
+		outer := len(w.fields)
+		w.fields = v.AppendFields(w.fields)
+		dst = w.appendObject(dst, w.fields[outer:])
+		w.fields = w.fields[:outer]
+		return dst
+	case Extension:
+		if date, ok := v.Date(); ok {
+			w.Inexact = true
+			return append(date.AppendFormat(append(dst, '"'), time.RFC3339Nano), '"')
+		}
+		_, data, _ := v.Extension()
+		return w.appendBase64(dst, data)
+	}
+	return append(dst, "null"...)
+}
+
+// AppendString appends text as a JSON string.
+func (w *JSONWriter) AppendString(dst, text []byte) []byte {
+	dst, invalidUTF8 := jsontext.AppendQuote(dst, text)
+	w.Inexact = w.Inexact || invalidUTF8 != nil
+	return dst
+}
+
+func (w *JSONWriter) appendBase64(dst, data []byte) []byte {
+	w.Inexact = true
+	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), data), '"')
+}
+
+// appendFloat keeps a point or an exponent, so that the number reads back as a float.
+func (w *JSONWriter) appendFloat(dst []byte, f float64) []byte {
+	size := math.Abs(f)
+	switch {
+	case math.IsNaN(f) || math.IsInf(f, 0):
+		w.Inexact = true
+		return append(strconv.AppendFloat(append(dst, '"'), f, 'g', -1, 64), '"')
+	case size >= 1e21 || size != 0 && size < 1e-6:
+		return strconv.AppendFloat(dst, f, 'e', -1, 64)
+	}
+	start := len(dst)
+	if dst = strconv.AppendFloat(dst, f, 'f', -1, 64); !slices.Contains(dst[start:], '.') {
+		dst = append(dst, ".0"...)
+	}
+	return dst
+}

@@ -1,0 +1,119 @@
+package record
+
+import (
+	"encoding/binary"
+	"math"
+	"time"
+
+	"github.com/tinylib/msgp/msgp"
+)
+
+// View is a sealed record, as outputs see it. Look up paths in it with a Finder.
+type View Record
+
+// Fields returns the body's keys, each once, with their values. The slice must not be changed.
+func (v *View) Fields() []Field { return v.root.fields }
+
+// Metadata returns the entry's own metadata map, or nil if it has none or an empty one.
+func (v *View) Metadata() Value { return v.metadata }
+
+// HasMetadata reports whether AppendAllMetadata has anything to say.
+func (v *View) HasMetadata() bool {
+	return v.metadata != nil || v.Group != nil && v.Group.Body.Len() > 0
+}
+
+// AppendAllMetadata appends one map of the group's resource and scope and the entry's own metadata.
+func (v *View) AppendAllMetadata(dst []byte) []byte {
+	var shared Value
+	if v.Group != nil {
+		shared = v.Group.Body
+	}
+	dst = msgp.AppendMapHeader(dst, uint32(shared.Len()+v.metadata.Len()))
+	for _, part := range []Value{shared, v.metadata} {
+		size, _, _ := header(part)
+		dst = append(dst, part[size:]...)
+	}
+	return dst
+}
+
+// Size returns the length of the body as msgpack. For an edited one it may be a few bytes off.
+func (v *View) Size() int {
+	if v.body != nil {
+		return len(v.body)
+	}
+	size := 1
+	for i := range v.root.fields {
+		size += 1 + len(v.root.fields[i].Key) + len(v.root.fields[i].Value)
+	}
+	return size
+}
+
+// AppendBody appends the body as msgpack. An untouched record gives the bytes that came in.
+func (v *View) AppendBody(dst []byte) []byte {
+	if v.body != nil {
+		return append(dst, v.body...)
+	}
+	return v.root.appendTo(dst)
+}
+
+// AppendPortableBody is AppendBody with the dates that edits put in written as RFC 3339 text,
+// for receivers that know no date type.
+func (v *View) AppendPortableBody(dst []byte) []byte {
+	if v.body != nil {
+		return append(dst, v.body...)
+	}
+	dst = msgp.AppendMapHeader(dst, uint32(len(v.root.fields)))
+	for i := range v.root.fields {
+		f := &v.root.fields[i]
+		dst = msgp.AppendStringFromBytes(dst, f.Key)
+		if f.edited && f.Value.Kind() >= Array {
+			dst = appendDatesAsText(dst, f.Value)
+		} else {
+			dst = append(dst, f.Value...)
+		}
+	}
+	return dst
+}
+
+// appendDatesAsText needs no recursion, since msgpack's containers count values and not bytes.
+func appendDatesAsText(dst []byte, value Value) []byte {
+	copied := 0
+	for at := 0; at < len(value); {
+		size, payload, _ := header(value[at:])
+		token := value[at : at+size+payload]
+		if token.Kind() == Extension {
+			if date, ok := token.Date(); ok {
+				var text [48]byte
+				dst = append(dst, value[copied:at]...)
+				dst = msgp.AppendStringFromBytes(dst, date.AppendFormat(text[:0], time.RFC3339Nano))
+				copied = at + len(token)
+			}
+		}
+		at += len(token)
+	}
+	return append(dst, value[copied:]...)
+}
+
+// The seconds that mark a group's first and last entry, which no record's time may take.
+const (
+	GroupStartSeconds = math.MaxUint32
+	GroupEndSeconds   = math.MaxUint32 - 1
+)
+
+// AppendEventTime appends t as Fluentd's EventTime, which holds the years 1970 to 2106.
+// A time outside them becomes the nearest one inside.
+func AppendEventTime(dst []byte, t time.Time) []byte {
+	dst = append(dst, 0xd7, eventTimeExtension)
+	dst = binary.BigEndian.AppendUint32(dst, uint32(min(max(t.Unix(), 0), GroupEndSeconds-1)))
+	return binary.BigEndian.AppendUint32(dst, uint32(t.Nanosecond()))
+}
+
+// AppendEntry appends a chunk entry, [time, body], that Batch.Read gives back with exactly that time.
+// Fluent Bit does too, for the years 1970 to 2106.
+func AppendEntry(dst []byte, t time.Time, body Value) []byte {
+	dst = append(dst, 0x92)
+	if seconds := t.Unix(); seconds < 0 || seconds >= GroupEndSeconds {
+		return append(AppendDate(dst, t), body...)
+	}
+	return append(AppendEventTime(dst, t), body...)
+}

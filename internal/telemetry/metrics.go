@@ -1,0 +1,93 @@
+package telemetry
+
+import "github.com/prometheus/client_golang/prometheus"
+
+// The reasons for which a rule drops a record, as values of Metrics.Dropped.
+const (
+	DroppedByQuota        = "quota"
+	DroppedByProcessor    = "processor"
+	DroppedByDefaultRoute = "default_route"
+)
+
+// Metrics are one instance's series. Label values come from the configuration or from discovery;
+// only QuotaGroups has ones from records, and its user bounds their number.
+// Hot paths fetch their series once, and add to it once per chunk.
+type Metrics struct {
+	Registry *prometheus.Registry
+
+	RecordsIn     prometheus.Counter
+	BrokenRecords prometheus.Counter
+	Dropped       *prometheus.CounterVec // reason
+	Routed        *prometheus.CounterVec // route
+
+	QuotaRecords *prometheus.CounterVec // throttle, quota, result (passed, dropped, reemitted)
+	QuotaGroups  *prometheus.GaugeVec   // throttle, quota, group
+	QuotaFileOK  *prometheus.GaugeVec   // throttle
+
+	ProcessorFailures *prometheus.CounterVec // processor, type, reason (failed, panic)
+
+	OutputRecords   *prometheus.CounterVec // output
+	OutputDelivered *prometheus.CounterVec // output
+	OutputSetAside  *prometheus.CounterVec // output
+	OutputDiverted  *prometheus.CounterVec // output
+	OutputDropped   *prometheus.CounterVec // output, reason (invalid, lost)
+	OutputRetried   *prometheus.CounterVec // output
+	OutputPending   *prometheus.GaugeVec   // output
+	OutputUp        *prometheus.GaugeVec   // output
+	PeerUp          *prometheus.GaugeVec   // output, peer
+
+	HeldBytes     prometheus.Gauge
+	HoldLimit     prometheus.Gauge
+	FlushDuration *prometheus.HistogramVec // result (ok, retry)
+	Panics        prometheus.Counter
+}
+
+func newMetrics(id string) *Metrics {
+	registry := prometheus.NewRegistry()
+	register := prometheus.WrapRegistererWithPrefix("sluice_", prometheus.WrapRegistererWith(prometheus.Labels{"id": id}, registry)).MustRegister
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		vector := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+		register(vector)
+		return vector
+	}
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		vector := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+		register(vector)
+		return vector
+	}
+	flushDuration := prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "flush_duration_seconds", Help: "Time that Fluent Bit waited for a flush, by its answer.",
+		Buckets: []float64{.001, .005, .025, .1, .25, .5, 1, 2.5, 5, 10},
+	}, []string{"result"})
+	register(flushDuration)
+
+	return &Metrics{
+		Registry: registry,
+
+		RecordsIn:     counter("records_in_total", "Records received from Fluent Bit, once however often their chunk is retried.").WithLabelValues(),
+		BrokenRecords: counter("records_broken_total", "Records made of unreadable or too deeply nested input.").WithLabelValues(),
+		Dropped:       counter("records_dropped_total", "Records, or a route's copies, that a rule dropped.", "reason"),
+		Routed:        counter("route_records_total", "Records that took a route.", "route"),
+
+		QuotaRecords: counter("quota_records_total", "Records judged by a quota, by verdict.", "throttle", "quota", "result"),
+		QuotaGroups:  gauge("quota_group_throttled_records", "Records recently over quota, for the most throttled groups only.", "throttle", "quota", "group"),
+		QuotaFileOK:  gauge("quota_file_ok", "Whether the quota file's latest content is the one in force.", "throttle"),
+
+		ProcessorFailures: counter("processor_failures_total", "Failures of a processor, which left the record as it was.", "processor", "type", "reason"),
+
+		OutputRecords:   counter("output_records_total", "Records addressed to an output.", "output"),
+		OutputDelivered: counter("output_delivered_records_total", "Records that an output's destination acknowledged.", "output"),
+		OutputSetAside:  counter("output_set_aside_records_total", "Records that an output delivered as __broken_data.", "output"),
+		OutputDiverted:  counter("output_diverted_records_total", "Records that an output's secondary took in its place.", "output"),
+		OutputDropped:   counter("output_dropped_records_total", "Records that an output dropped as invalid, or that were lost.", "output", "reason"),
+		OutputRetried:   counter("output_retried_records_total", "Records that their first flush did not settle, once each.", "output"),
+		OutputPending:   gauge("output_pending_records", "Records addressed to an output and not yet settled.", "output"),
+		OutputUp:        gauge("output_up", "Whether an output is believed to work.", "output"),
+		PeerUp:          gauge("forward_peer_up", "Whether a Forward peer is believed to work.", "output", "peer"),
+
+		HeldBytes:     gauge("held_bytes", "Bytes of the chunks held for background retry.").WithLabelValues(),
+		HoldLimit:     gauge("hold_limit_bytes", "The hold_limit setting.").WithLabelValues(),
+		FlushDuration: flushDuration,
+		Panics:        counter("panics_total", "Panics that were recovered.").WithLabelValues(),
+	}
+}
