@@ -1,0 +1,184 @@
+/* The C interface between Fluent Bit and a Go output plugin. The layouts are Fluent Bit's. */
+#include "host.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { KIND_OUTPUT = 2, LANGUAGE_GO = 11, GUARD_BYTE = 0xa5, NEVER_MSGPACK = 0xc1 };
+
+/* As it was before Fluent Bit 4.2.3, the smallest that a plugin can meet. */
+struct registration {
+    int kind, language, flags;
+    char *name, *description;
+};
+_Static_assert(sizeof(struct registration) == 32, "the registration is 32 bytes");
+
+struct api {
+    const char *(*output_get_property)(const char *, struct plugin_instance *);
+    void *input_get_property, *output_get_metrics, *input_get_metrics;
+    void (*log_print)(int, const char *, int, const char *, ...);
+    void *input_log_check;
+    int (*output_log_check)(struct plugin_instance *, int);
+};
+
+struct context {
+    void *remote; /* the plugin sets it in Init, and gets it back in each later call */
+    void *proxy;
+};
+
+/* One serves all instances and is rewritten before each Init, so a plugin must not keep it. */
+struct init_argument {
+    char *name;
+    struct api *api;
+    struct plugin_instance *instance;
+    struct context *context;
+};
+
+struct plugin {
+    struct registration registration;
+    unsigned char guard[64];
+    void *library;
+    struct api api;
+    struct init_argument argument;
+    int (*init)(struct init_argument *);
+    int (*flush)(void *, const void *, size_t, char *);
+    int (*exit)(void *);
+};
+
+struct plugin_instance {
+    struct plugin *plugin;
+    const struct section *keys;
+    int log_level;
+    struct context context;
+};
+
+static const char *get_property(const char *key, struct plugin_instance *instance)
+{
+    static const char *const kept_by_host[] = {
+        "Name", "Match", "Host", "Port", "Alias", "Workers", "Retry_Limit", "Log_Level", "tls", NULL,
+    };
+
+    for (int i = 0; kept_by_host[i]; i++) {
+        if (strcasecmp(key, kept_by_host[i]) == 0) {
+            return NULL;
+        }
+    }
+    return section_get(instance->keys, key, NULL);
+}
+
+static int log_check(struct plugin_instance *instance, int level)
+{
+    return level <= instance->log_level;
+}
+
+static void *required_symbol(struct plugin *plugin, const char *name)
+{
+    void *symbol = dlsym(plugin->library, name);
+
+    if (!symbol) {
+        die("[proxy] the plugin lacks %s", name);
+    }
+    return symbol;
+}
+
+static void check_guard(const struct plugin *plugin)
+{
+    for (size_t i = 0; i < sizeof plugin->guard; i++) {
+        if (plugin->guard[i] != GUARD_BYTE) {
+            die("[proxy] the plugin wrote past its 32-byte registration");
+        }
+    }
+}
+
+struct plugin *plugin_register(const char *path)
+{
+    struct plugin *plugin = must(calloc(1, sizeof *plugin));
+    struct registration *registration = &plugin->registration;
+    int (*enrol)(struct registration *);
+
+    plugin->library = dlopen(path, RTLD_LAZY);
+    if (!plugin->library) {
+        die("[proxy] %s", dlerror());
+    }
+    memset(plugin->guard, GUARD_BYTE, sizeof plugin->guard);
+    enrol = required_symbol(plugin, "FLBPluginRegister");
+    if (enrol(registration) == -1 || registration->kind != KIND_OUTPUT ||
+        registration->language != LANGUAGE_GO || !registration->name) {
+        die("[proxy] %s did not register as a Go output", path);
+    }
+    check_guard(plugin);
+    plugin->init = required_symbol(plugin, "FLBPluginInit");
+    plugin->flush = required_symbol(plugin, "FLBPluginFlushCtx");
+    plugin->exit = required_symbol(plugin, "FLBPluginExitCtx");
+    plugin->api = (struct api) {
+        .output_get_property = get_property, .log_print = log_print, .output_log_check = log_check,
+    };
+    return plugin;
+}
+
+void plugin_unregister(struct plugin *plugin)
+{
+    void (*unregister)(struct registration *) = dlsym(plugin->library, "FLBPluginUnregister");
+
+    if (unregister) {
+        unregister(&plugin->registration);
+    }
+    check_guard(plugin);
+    dlclose(plugin->library);
+    free(plugin);
+}
+
+struct plugin_instance *plugin_instantiate(struct plugin *plugin, const struct section *keys, int log_level)
+{
+    struct plugin_instance *instance = must(calloc(1, sizeof *instance));
+    const char *name = section_get(keys, "Name", "");
+
+    if (strcasecmp(name, plugin->registration.name) != 0) {
+        die("[config] there is no output plugin named '%s'", name);
+    }
+    *instance = (struct plugin_instance) {.plugin = plugin, .keys = keys, .log_level = log_level};
+    return instance;
+}
+
+bool plugin_init(struct plugin_instance *instance)
+{
+    struct plugin *plugin = instance->plugin;
+
+    plugin->argument = (struct init_argument) {plugin->registration.name, &plugin->api, instance, &instance->context};
+    return plugin->init(&plugin->argument) > 0;
+}
+
+static char *lend(const char *bytes, size_t size)
+{
+    return memcpy(must(malloc(size + 1)), bytes, size);
+}
+
+/* A plugin that kept a pointer finds rubbish behind it from now on. */
+static void take_back(char *lent, const char *original, size_t size)
+{
+    if (memcmp(lent, original, size) != 0) {
+        die("[proxy] the plugin changed memory that it was lent");
+    }
+    memset(lent, NEVER_MSGPACK, size);
+    __asm__ volatile("" : : "r"(lent) : "memory"); /* or the compiler drops a write before free */
+    free(lent);
+}
+
+int plugin_flush(struct plugin_instance *instance, const struct chunk *chunk)
+{
+    size_t tag_size = strlen(chunk->tag) + 1;
+    char *data = lend(chunk->data, chunk->size), *tag = lend(chunk->tag, tag_size);
+    int result = instance->plugin->flush(instance->context.remote, data, chunk->size, tag);
+
+    take_back(data, chunk->data, chunk->size);
+    take_back(tag, chunk->tag, tag_size);
+    return result;
+}
+
+/* Also called, with no context, for an instance whose Init never ran. */
+void plugin_exit(struct plugin_instance *instance)
+{
+    instance->plugin->exit(instance->context.remote);
+    free(instance);
+}
