@@ -5,6 +5,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"slices"
 	"strings"
@@ -83,4 +84,15 @@ func WithoutCredentials(text string) string {
 		return text
 	}
 	return regexp.MustCompile(`://\S*@`).ReplaceAllLiteralString(text, "://***@")
+}
+
+// Log writes each finding as one line.
+func (r *Report) Log(log *slog.Logger) {
+	for _, f := range r.Findings() {
+		if f.Warning {
+			log.Warn(f.String())
+		} else {
+			log.Error(f.String())
+		}
+	}
 }

@@ -1,0 +1,45 @@
+package config
+
+import "strings"
+
+// Keys looks up one key of a Fluent Bit section, in any letter case. Keys cannot be listed.
+type Keys func(name string) (value string, origin Origin, ok bool)
+
+// FromKeys returns an entry for each of names that is set, in any spelling.
+func (r *Report) FromKeys(keys Keys, names []string) []Entry {
+	var entries []Entry
+	asked := map[string]bool{}
+	for _, name := range names {
+		for _, spelling := range spellings(strings.ToLower(name)) {
+			if asked[spelling] {
+				continue
+			}
+			asked[spelling] = true
+			if value, origin, ok := keys(spelling); ok {
+				entries = append(entries, Entry{spelling, r.Scalar(origin, unquoted(value))})
+			}
+		}
+	}
+	return entries
+}
+
+// spellings writes each _ of a name as _, as - and not at all.
+func spellings(name string) []string {
+	first, rest, found := strings.Cut(name, "_")
+	if !found {
+		return []string{name}
+	}
+	var all []string
+	for _, ending := range spellings(rest) {
+		all = append(all, first+"_"+ending, first+"-"+ending, first+ending)
+	}
+	return all
+}
+
+// unquoted lets "" stand for empty text, which Fluent Bit's classic format cannot express.
+func unquoted(value string) string {
+	if value == `""` || value == `''` {
+		return ""
+	}
+	return value
+}

@@ -1,0 +1,200 @@
+package delivery
+
+import (
+	"bytes"
+	"container/list"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"sluice/internal/record"
+)
+
+// chunk is what is known of one chunk, from its first flush until the host is told that it is settled.
+type chunk struct {
+	tag      record.Tag
+	received time.Time
+	size     int
+	jobs     []*job
+	wake     chan struct{} // signalled whenever its flush might stop waiting
+
+	planning bool
+	overdue  bool // counted in Core.overdue
+	failed   bool // planning panicked, so nothing is known about it
+	retried  bool // the host has been told to retry it
+
+	data     []byte // a private copy, while held
+	key      fingerprint
+	awaited  bool
+	lastSeen time.Time
+	listed   *list.Element // in Core.unheld
+}
+
+func (c *chunk) settled() bool {
+	return !c.planning && !c.failed && !slices.ContainsFunc(c.jobs, func(j *job) bool { return j.pending > 0 })
+}
+
+// worthWaitingFor reports whether work is under way that is expected to end soon.
+func (c *chunk) worthWaitingFor() bool {
+	return c.planning || slices.ContainsFunc(c.jobs, func(j *job) bool { return j.target != nil && !j.target.down() })
+}
+
+// Flush delivers a chunk, and reports whether every record in it is settled. If not, the caller is
+// expected to bring the same chunk again. Flush returns within the flush time-out, and nothing
+// reads lent afterwards.
+func (d *Core) Flush(tag record.Tag, lent []byte) (settled bool) {
+	start := time.Now()
+	defer func() {
+		if settled {
+			d.okSeconds.Observe(time.Since(start).Seconds())
+		} else {
+			d.retrySeconds.Observe(time.Since(start).Seconds())
+		}
+	}()
+	c := d.claim(tag, lent)
+	if c != nil {
+		d.resume(c, lent)
+	} else if c = d.admit(tag, lent, start); c == nil {
+		return false
+	}
+	d.await(c, start)
+	d.locked(func() { settled = c.settled() })
+	if !settled {
+		d.retain(c, lent)
+	}
+	return settled
+}
+
+// admit starts on a new chunk, unless there is no way to take it now.
+func (d *Core) admit(tag record.Tag, lent []byte, now time.Time) (c *chunk) {
+	d.locked(func() {
+		// Chunks that take longer to plan than the host waits would otherwise pile up without bound.
+		if d.phase == open && (d.overdue == 0 || d.hasRoom(len(lent))) {
+			c = &chunk{tag: tag, received: now, size: len(lent), wake: make(chan struct{}, 1), planning: true}
+			d.running++
+		}
+	})
+	if c != nil {
+		data := d.buffers.copyOf(lent)
+		d.scope.Go(func() { d.firstPass(c, data) })
+	}
+	return c
+}
+
+// firstPass plans a chunk and makes the first attempt at each of its jobs, side by side.
+func (d *Core) firstPass(c *chunk, data []byte) {
+	defer d.locked(d.goroutineEnded)
+	var plan Plan
+	var jobs []*job
+	var ctx context.Context
+	d.locked(func() { ctx = d.ctx })
+	err := d.scope.Guard(func() error {
+		plan = d.stages.Plan(ctx, Chunk{c.tag, data, c.received})
+		for _, l := range d.lanes {
+			if copies := plan.Parcel(l.number).Copies; len(copies) > 0 {
+				jobs = append(jobs, &job{chunk: c, lane: l, progress: newProgress(copies), pending: len(copies)})
+			}
+		}
+		return nil
+	})
+	var attempts []*attempt
+	d.locked(func() { attempts = d.planned(c, jobs, err != nil) })
+	if err != nil {
+		return
+	}
+	var writing sync.WaitGroup
+	for i, a := range attempts {
+		a.data, a.plan = data, plan
+		if i == len(attempts)-1 {
+			d.run(a)
+			break
+		}
+		writing.Add(1)
+		d.scope.Go(func() {
+			defer writing.Done()
+			d.run(a)
+		})
+	}
+	writing.Wait()
+	plan.Release()
+	d.buffers.put(data)
+}
+
+// planned takes on a chunk's jobs, and begins those that can be tried now.
+func (d *Core) planned(c *chunk, jobs []*job, failed bool) (attempts []*attempt) {
+	defer signal(c.wake)
+	if c.overdue {
+		d.overdue--
+	}
+	if c.planning, c.overdue, c.failed = false, false, failed; failed {
+		d.stopAwaiting(c)
+		return nil
+	}
+	c.jobs = jobs
+	for _, j := range jobs {
+		j.progress.firstID = d.nextID
+		d.nextID += uint64(j.pending)
+		j.lane.metrics.addressed.Add(float64(j.pending))
+		j.lane.metrics.pending.Add(float64(j.pending))
+		if c.retried {
+			j.lane.metrics.retried.Add(float64(j.pending))
+		}
+		if a := d.beginAnywhere(j); a != nil {
+			attempts = append(attempts, a)
+		}
+	}
+	d.file(c)
+	return attempts
+}
+
+// resume tries again whatever is left of a chunk that the host has brought back.
+func (d *Core) resume(c *chunk, lent []byte) {
+	var attempts []*attempt
+	var data []byte
+	d.locked(func() {
+		data = c.data
+		for _, j := range c.jobs {
+			if a := d.beginAnywhere(j); a != nil {
+				attempts = append(attempts, a)
+			}
+		}
+	})
+	if data == nil && attempts != nil {
+		data = bytes.Clone(lent)
+	}
+	for _, a := range attempts {
+		a.data = data
+		d.scope.Go(func() { d.run(a) })
+	}
+}
+
+// await waits for a chunk's attempts. The time-out ends the wait, not the writes.
+func (d *Core) await(c *chunk, start time.Time) {
+	// The margin leaves time to copy the chunk and still answer within the time-out.
+	timeout := time.NewTimer(d.flushTimeout - d.flushTimeout/50 - time.Since(start))
+	defer timeout.Stop()
+	for {
+		var waiting bool
+		if d.locked(func() { waiting = c.worthWaitingFor() }); !waiting {
+			return
+		}
+		select {
+		case <-c.wake:
+		case <-timeout.C:
+			d.locked(func() { d.blameSlowOutputs(c) })
+			return
+		}
+	}
+}
+
+// blameSlowOutputs spares later flushes the same wait, until one of the output's writes succeeds.
+func (d *Core) blameSlowOutputs(c *chunk) {
+	now := time.Now()
+	for _, j := range c.jobs {
+		if j.target != nil && !j.target.down() && now.Sub(j.started) >= d.flushTimeout/2 {
+			j.target.markDown(now, fmt.Errorf("no answer within flush_timeout (%s)", d.flushTimeout))
+		}
+	}
+}

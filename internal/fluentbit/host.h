@@ -1,0 +1,39 @@
+#ifndef SLUICE_HOST_H
+#define SLUICE_HOST_H
+
+/* The start of Fluent Bit's registration struct: all that releases before 4.2.3 allocate. */
+struct sluice_registration {
+    int type;
+    int proxy;
+    int flags;
+    char *name;
+    char *description;
+};
+
+/* The start of the host's table of functions, the same from 3.2.3 to 5.1.1. */
+struct sluice_host_api {
+    const char *(*output_property)(const char *key, void *instance);
+    const char *(*input_property)(const char *key, void *instance);
+    void *unused[3];
+    int (*input_logs_at)(void *instance, int level);
+    int (*output_logs_at)(void *instance, int level);
+};
+
+/* The start of what FLBPluginInit receives, for inputs and outputs alike. */
+struct sluice_plugin {
+    char *name;
+    struct sluice_host_api *api;
+    void *instance;
+    void *context;
+};
+
+/* Whether this process was forked after the library was loaded, and so has lost Go's threads. */
+int sluice_forked(void);
+
+/* Like sluice_forked, and tells the user what to do about it. */
+int sluice_refuse_fork(const char *plugin_name);
+
+/* Undoes what the host's handlers for SIGHUP and SIGCONT do to the Go runtime's. */
+void sluice_reclaim_signals(void);
+
+#endif
