@@ -2,6 +2,7 @@
 package dnstest
 
 import (
+	"errors"
 	"net"
 	"net/netip"
 	"sync"
@@ -55,8 +56,9 @@ func Start(t testing.TB) *Server {
 			t.Fatalf("starting the DNS server: %v", err)
 		}
 		t.Cleanup(func() {
-			_ = server.Shutdown()
-			<-stopped
+			if err := errors.Join(server.Shutdown(), <-stopped); err != nil {
+				t.Errorf("stopping the DNS server: %v", err)
+			}
 		})
 	}
 	return s
