@@ -10,11 +10,14 @@ struct sluice_registration {
     char *description;
 };
 
+typedef void (*sluice_log_print)(int level, const char *file, int line, const char *format, ...);
+
 /* The start of the host's table of functions, the same from 3.2.3 to 5.1.1. */
 struct sluice_host_api {
     const char *(*output_property)(const char *key, void *instance);
     const char *(*input_property)(const char *key, void *instance);
-    void *unused[3];
+    void *unused[2];
+    sluice_log_print log_print;
     int (*input_logs_at)(void *instance, int level);
     int (*output_logs_at)(void *instance, int level);
 };
@@ -31,7 +34,7 @@ struct sluice_plugin {
 int sluice_forked(void);
 
 /* Like sluice_forked, and tells the user what to do about it. */
-int sluice_refuse_fork(const char *plugin_name);
+int sluice_refuse_fork(struct sluice_plugin *plugin, const char *log_source);
 
 /* Undoes what the host's handlers for SIGHUP and SIGCONT do to the Go runtime's. */
 void sluice_reclaim_signals(void);

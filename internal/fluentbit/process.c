@@ -2,7 +2,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "host.h"
@@ -17,20 +16,21 @@ __attribute__((constructor)) static void remember_process(void) { loaded_in = ge
 
 PRIVATE int sluice_forked(void) { return getpid() != loaded_in; }
 
-PRIVATE int sluice_refuse_fork(const char *plugin_name)
+PRIVATE int sluice_refuse_fork(struct sluice_plugin *plugin, const char *log_source)
 {
-    char stamp[32];
-    struct tm local;
-    time_t now = time(NULL);
+    const char *message = "[%s] cannot run with Daemon On, because a Go plugin does not survive the fork; "
+                          "set Daemon Off and let the service manager put Fluent Bit in the background";
+    const int error_level = 1;
 
     if (!sluice_forked()) {
         return 0;
     }
-    strftime(stamp, sizeof stamp, "%Y/%m/%d %H:%M:%S.000", localtime_r(&now, &local));
-    fprintf(stderr,
-            "[%s] [error] [%s] cannot run with Daemon On, because a Go plugin does not survive the fork; "
-            "set Daemon Off and let the service manager put Fluent Bit in the background\n",
-            stamp, plugin_name);
+    /* A daemon has closed its standard error, so only the host's Log_File can show this. */
+    if (plugin->api->log_print) {
+        plugin->api->log_print(error_level, NULL, 0, message, log_source);
+    } else {
+        fprintf(stderr, message, log_source);
+    }
     return 1;
 }
 

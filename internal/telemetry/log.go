@@ -8,24 +8,38 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
 
 // longestValue keeps a huge field of a record from becoming a huge log line.
-const longestValue = 4096
+const longestValue = 2048
 
-// NewLog returns a log whose lines look like Fluent Bit's own:
-//
-//	[2026/01/31 12:00:00.000] [ warn] [output:sluice:web] message key=value
-//
-// Each line is one Write, and stays one line whatever it is given.
+// Line is one message, free of line breaks whatever was logged.
+type Line struct {
+	Time  time.Time
+	Level slog.Level
+	Text  string // [output:sluice:web] message key=value
+}
+
+// String gives the line the time and level prefix of Fluent Bit's own.
+func (l Line) String() string {
+	return fmt.Sprintf("[%s] [%5s] %s", l.Time.Format("2006/01/02 15:04:05.000"), strings.ToLower(l.Level.String()), l.Text)
+}
+
+// NewLog returns a log that writes each line to w in one Write.
 func NewLog(w io.Writer, source string, level slog.Leveler) *slog.Logger {
-	return slog.New(&lineHandler{w: w, source: oneLine(source), level: level})
+	return NewLogTo(func(line Line) { fmt.Fprintln(w, line) }, source, level)
+}
+
+// NewLogTo returns a log that gives its lines to sink, from any goroutine.
+func NewLogTo(sink func(Line), source string, level slog.Leveler) *slog.Logger {
+	return slog.New(&lineHandler{sink: sink, source: oneLine(source), level: level})
 }
 
 type lineHandler struct {
-	w          io.Writer
+	sink       func(Line)
 	source     string
 	level      slog.Leveler
 	attributes []byte
@@ -36,14 +50,13 @@ func (h *lineHandler) Enabled(_ context.Context, level slog.Level) bool {
 }
 
 func (h *lineHandler) Handle(_ context.Context, r slog.Record) error {
-	line := fmt.Appendf(nil, "[%s] [%5s] [%s] %s%s", r.Time.Format("2006/01/02 15:04:05.000"),
-		strings.ToLower(r.Level.String()), h.source, oneLine(r.Message), h.attributes)
+	text := fmt.Appendf(nil, "[%s] %s%s", h.source, oneLine(r.Message), h.attributes)
 	r.Attrs(func(a slog.Attr) bool {
-		line = appendAttribute(line, a)
+		text = appendAttribute(text, a)
 		return true
 	})
-	_, err := h.w.Write(append(line, '\n'))
-	return err
+	h.sink(Line{r.Time, r.Level, string(text)})
+	return nil
 }
 
 func (h *lineHandler) WithAttrs(attributes []slog.Attr) slog.Handler {
