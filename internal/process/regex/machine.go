@@ -1,0 +1,220 @@
+package regex
+
+import (
+	"bytes"
+	"unicode/utf8"
+)
+
+// maxFrames bounds the stack at 12 MiB.
+const maxFrames = 1 << 20
+
+// frame is an open choice, or the former value of a slot, of the instruction at pc.
+type frame struct {
+	pc  int32
+	pos int32
+	// bound is the earliest end for opGreedy, and the characters still allowed for opLazy and opStepBack.
+	bound int32
+}
+
+func (m *Matcher) push(pc, pos, bound int) {
+	m.stack = append(m.stack, frame{int32(pc), int32(pos), int32(bound)})
+}
+
+// run returns the end of a match that starts at pos, or -1. Failing leaves the groups' slots unchanged.
+func (m *Matcher) run(program []instruction, pos int) (int, error) {
+	text, pc := m.text, 0
+	m.stack = m.stack[:0]
+	for {
+		if m.steps--; m.steps < 0 || len(m.stack) > maxFrames {
+			return -1, ErrTooCostly
+		}
+		in := &program[pc]
+		ok := true
+		if len(m.failures) > 0 && in.choice > 0 && m.triedBefore(in, pos) {
+			goto fail
+		}
+		switch in.op {
+		case opMatch:
+			return pos, nil
+		case opLiteral:
+			end := pos + len(in.literal)
+			ok = end <= len(text) && text[pos] == in.literal[0] && (end == pos+1 || string(text[pos:end]) == in.literal)
+			pos = end
+		case opOne:
+			width := in.class.widthAt(text, pos)
+			pos, ok = pos+width, width > 0
+		case opPossessive:
+			if pos, ok = m.takeRequired(in, pos); ok {
+				pos = m.takeOptional(in, pos)
+			}
+		case opGreedy:
+			if pos, ok = m.takeRequired(in, pos); ok {
+				pos, ok = m.giveBack(program, pc, m.takeOptional(in, pos), pos)
+			}
+		case opLazy:
+			if pos, ok = m.takeRequired(in, pos); ok {
+				pos, ok = m.takeMore(program, pc, pos, int(in.max-in.min))
+			}
+		case opJump:
+			pc = int(in.target)
+			continue
+		case opSplit:
+			if !program[in.target].first.allows(text, pos) {
+				pc = int(in.alternative)
+				continue
+			}
+			if program[in.alternative].first.allows(text, pos) {
+				m.push(pc, pos, 0)
+			}
+			pc = int(in.target)
+			continue
+		case opSave:
+			m.push(pc, m.slots[in.slot], 0)
+			m.slots[in.slot] = pos
+		case opJumpIfEmpty:
+			if pos == m.slots[in.slot] {
+				pc = int(in.target)
+				continue
+			}
+		case opMark:
+			m.slots[in.slot], m.slots[in.slot+1] = pos, len(m.stack)
+		case opCut:
+			m.cut(program, m.slots[in.slot+1])
+		case opRewind:
+			pos = m.slots[in.slot]
+		case opReject:
+			m.cut(program, m.slots[in.slot+1])
+			ok = false
+		case opStepBack:
+			pos, ok = m.stepBack(pc, pos, int(in.min), int(in.max))
+		case opReference:
+			pos, ok = m.reference(in, pos)
+		default:
+			ok = m.holds(in, pos)
+		}
+		if ok {
+			pc++
+			continue
+		}
+	fail:
+		if pc, pos, ok = m.resume(program); !ok {
+			return -1, nil
+		}
+	}
+}
+
+// triedBefore notes that a choice is being tried at pos. Had an earlier try succeeded, the search
+// would be over.
+func (m *Matcher) triedBefore(in *instruction, pos int) bool {
+	index := uint(int(in.choice-1)*(len(m.text)+1) + pos)
+	word, bit := &m.failures[index/64], uint64(1)<<(index%64)
+	tried := *word&bit != 0
+	*word |= bit
+	return tried
+}
+
+// resume takes the next way of the latest open choice.
+func (m *Matcher) resume(program []instruction) (pc, pos int, ok bool) {
+	for !ok && len(m.stack) > 0 {
+		f := m.stack[len(m.stack)-1]
+		m.stack = m.stack[:len(m.stack)-1]
+		pc, pos = int(f.pc), int(f.pos)
+		switch in := &program[pc]; in.op {
+		case opSave:
+			m.slots[in.slot] = pos
+		case opSplit:
+			return int(in.alternative), pos, true
+		case opGreedy:
+			pos, ok = m.giveBack(program, pc, previous(m.text, pos), int(f.bound))
+		case opLazy:
+			if width := in.class.widthAt(m.text, pos); width > 0 {
+				pos, ok = m.takeMore(program, pc, pos+width, int(f.bound)-1)
+			}
+		case opStepBack:
+			pos, ok = m.stepBack(pc, pos, 1, int(f.bound))
+		}
+	}
+	m.steps--
+	return pc + 1, pos, ok
+}
+
+// cut drops the choices above a height of the stack, but keeps what restores the slots.
+func (m *Matcher) cut(program []instruction, height int) {
+	m.steps -= (len(m.stack) - height) / scannedBytesPerStep
+	for _, f := range m.stack[height:] {
+		if program[f.pc].op == opSave {
+			m.stack[height] = f
+			height++
+		}
+	}
+	m.stack = m.stack[:height]
+}
+
+// stepBack moves back by count characters of the allowed ones, to where a look-behind may start.
+func (m *Matcher) stepBack(pc, pos, count, allowed int) (int, bool) {
+	for range count {
+		if pos == 0 {
+			return 0, false
+		}
+		pos = previous(m.text, pos)
+		m.steps--
+	}
+	if allowed > count {
+		m.push(pc, pos, allowed-count)
+	}
+	return pos, true
+}
+
+func (m *Matcher) reference(in *instruction, pos int) (int, bool) {
+	start, end := m.slots[in.slot], m.slots[in.slot+1]
+	if start < 0 || end < start {
+		return pos, false
+	}
+	group, rest := m.text[start:end], m.text[pos:]
+	m.steps -= len(group)
+	length := 0
+	for range utf8.RuneCount(group) {
+		if length == len(rest) {
+			return pos, false
+		}
+		length = next(rest, length)
+	}
+	if in.ignoreCase {
+		return pos + length, bytes.EqualFold(group, rest[:length])
+	}
+	return pos + length, bytes.Equal(group, rest[:length])
+}
+
+// holds evaluates an instruction that only looks at the position.
+func (m *Matcher) holds(in *instruction, pos int) bool {
+	text := m.text
+	switch in.op {
+	case opBefore:
+		return (in.class.widthAt(text, pos) > 0) != in.negated
+	case opAfter:
+		return in.class.endsAt(text, pos) != in.negated
+	case opWordBoundary:
+		return (isWordAt(text, pos-1) != isWordAt(text, pos)) != in.negated
+	case opLineStart:
+		return pos == 0 || text[pos-1] == '\n'
+	case opLineEnd:
+		return pos == len(text) || text[pos] == '\n'
+	case opTextStart:
+		return pos == 0
+	case opTextEnd:
+		return pos == len(text)
+	case opSearchStart:
+		return pos == m.from
+	case opAtMark:
+		return pos == m.slots[in.slot]
+	}
+	return false
+}
+
+func isWordAt(text []byte, pos int) bool {
+	if uint(pos) >= uint(len(text)) {
+		return false
+	}
+	b := text[pos]
+	return 'a' <= b|0x20 && b|0x20 <= 'z' || isDigit(b) || b == '_'
+}
