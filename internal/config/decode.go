@@ -21,8 +21,8 @@ func (n Node) Decode(into ...any) {
 	n.decodeStructs(targets...)
 }
 
-// structured reads text such as {a: 1} or [a, b] as YAML, since Fluent Bit's keys hold only text.
-func (n Node) structured() Node {
+// Structured reads text such as {a: 1} or [a, b] as YAML, since Fluent Bit's keys hold only text.
+func (n Node) Structured() Node {
 	text := strings.TrimSpace(n.text)
 	if n.kind != Scalar || len(text) < 2 {
 		return n
@@ -36,7 +36,7 @@ func (n Node) structured() Node {
 }
 
 func (n Node) decodeStructs(targets ...reflect.Value) {
-	if n = n.structured(); n.kind != Map && n.kind != Missing {
+	if n = n.Structured(); n.kind != Map && n.kind != Missing {
 		n = fail(n, "expected a map of settings, found %s", n.kind)
 	}
 	var valid []string
@@ -111,14 +111,14 @@ func (n Node) decode(target reflect.Value, setting Setting) {
 	_, fromText := target.Addr().Interface().(encoding.TextUnmarshaler)
 	switch {
 	case target.Type() == reflect.TypeFor[Node]():
-		target.Set(reflect.ValueOf(n.structured()))
+		target.Set(reflect.ValueOf(n.Structured()))
 	case target.Type() == reflect.TypeFor[Pairs]():
 		target.Set(reflect.ValueOf(n.pairs()))
 	case target.Kind() == reflect.Pointer:
 		target.Set(reflect.New(target.Type().Elem()))
 		n.decode(target.Elem(), setting)
 	case target.Kind() == reflect.Struct && len(Describe(target.Type())) > 0:
-		if n = n.structured(); fromText && n.kind == Scalar {
+		if n = n.Structured(); fromText && n.kind == Scalar {
 			n.applyDefaults(target)
 			n.decodeScalar(target, setting)
 		} else {
@@ -138,7 +138,7 @@ func (n Node) decode(target reflect.Value, setting Setting) {
 // asList reads a list, text with commas, or a lone item.
 func (n Node) asList(whole bool) []Node {
 	if !whole {
-		n = n.structured()
+		n = n.Structured()
 	}
 	switch {
 	case n.kind == List:

@@ -75,7 +75,7 @@ func (t Types[S]) Names() []string { return slices.Sorted(maps.Keys(t)) }
 
 // Pick returns empty settings for the type that the map at n names, or reports why it cannot.
 func (t Types[S]) Pick(n Node) (settings S, name string, ok bool) {
-	if n = n.structured(); n.kind != Map {
+	if n = n.Structured(); n.kind != Map {
 		n.Errorf("expected a map with a type, found %s", n.kind)
 		return settings, "", false
 	}

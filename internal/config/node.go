@@ -107,6 +107,15 @@ func (n Node) Key(key string) Node {
 	return child
 }
 
+// With returns the map with entry in place of any that has its key. Other shapes stay as they are.
+func (n Node) With(entry Entry) Node {
+	if n.kind == Map || n.kind == Missing && !n.broken {
+		others := slices.DeleteFunc(slices.Clone(n.entries), func(e Entry) bool { return Fold(e.Key) == Fold(entry.Key) })
+		n.kind, n.entries = Map, append(others, entry)
+	}
+	return n
+}
+
 // Has reports whether a setting was given, even if its value turned out to be wrong.
 func (n Node) Has(key string) bool {
 	child := n.Key(key)

@@ -43,6 +43,11 @@ type MetadataCarrier interface {
 	CarriesMetadata() bool
 }
 
+// OrderKeeper is an Output that regroups events to save work, unless KeepOrder is called before Start.
+type OrderKeeper interface {
+	KeepOrder()
+}
+
 // Event is one record on its way to one output.
 type Event struct {
 	Record *record.View

@@ -41,6 +41,9 @@ func (b *Batch) Reset() {
 	}
 }
 
+// Finder returns the finder that the batch's own records use.
+func (b *Batch) Finder() *Finder { return &b.finder }
+
 // Keep returns a copy of data that lives until the batch is reset.
 func (b *Batch) Keep(data []byte) []byte {
 	return append(b.bytes.take(len(data)), data...)

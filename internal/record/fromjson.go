@@ -23,6 +23,7 @@ type JSONReader struct {
 	decoder  jsontext.Decoder
 	unquoted []byte
 	open     []openContainer
+	levels   int
 }
 
 type openContainer struct{ headerAt, values int }
@@ -31,7 +32,16 @@ type openContainer struct{ headerAt, values int }
 // Integers keep every digit: one that 64 bits cannot hold becomes text.
 // After an error, nothing is appended.
 func (r *JSONReader) Append(dst, text []byte) ([]byte, error) {
-	r.input, r.open = *bytes.NewBuffer(text), r.open[:0]
+	return r.appendWithin(dst, text, MaxDepth)
+}
+
+// AppendWrapped is Append for a value that holds a record one level down.
+func (r *JSONReader) AppendWrapped(dst, text []byte) ([]byte, error) {
+	return r.appendWithin(dst, text, MaxDepth+1)
+}
+
+func (r *JSONReader) appendWithin(dst, text []byte, levels int) ([]byte, error) {
+	r.input, r.open, r.levels = *bytes.NewBuffer(text), r.open[:0], levels
 	r.decoder.Reset(&r.input, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	out, err := r.appendToken(dst)
 	for err == nil && len(r.open) > 0 {
@@ -60,7 +70,7 @@ func (r *JSONReader) appendToken(dst []byte) ([]byte, error) {
 		r.open[len(r.open)-1].values++
 	}
 	if kind == '{' || kind == '[' {
-		if len(r.open) == MaxDepth {
+		if len(r.open) == r.levels {
 			return nil, fmt.Errorf("nested deeper than %d levels", MaxDepth)
 		}
 		r.open = append(r.open, openContainer{headerAt: len(dst)})

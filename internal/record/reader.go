@@ -70,7 +70,7 @@ func readHead(r *Record, entry []byte) (stamp Value, body []byte) {
 	} else {
 		stamp, body = Cut(content)
 	}
-	t, ok := readTime(stamp)
+	t, ok := stamp.Time()
 	if !ok {
 		return nil, nil
 	}
@@ -89,11 +89,12 @@ func pairContent(b []byte) []byte {
 // lastSecond ends the year 9999, the last that RFC 3339 can write; firstSecond starts the year 0.
 const firstSecond, lastSecond = -62167219200, 253402300799
 
-func readTime(stamp Value) (t time.Time, ok bool) {
-	if t, ok = stamp.Date(); !ok {
-		if seconds, isInt := stamp.Int(); isInt {
+// Time reads the value as an entry's time: a date, or seconds since 1970.
+func (v Value) Time() (t time.Time, ok bool) {
+	if t, ok = v.Date(); !ok {
+		if seconds, isInt := v.Int(); isInt {
 			t = time.Unix(seconds, 0).UTC()
-		} else if f, isFloat := stamp.Float(); isFloat && math.Abs(f) <= lastSecond {
+		} else if f, isFloat := v.Float(); isFloat && math.Abs(f) <= lastSecond {
 			seconds, fraction := math.Modf(f)
 			t = time.Unix(int64(seconds), int64(math.Round(fraction*1e9))).UTC()
 		} else {
