@@ -14,6 +14,7 @@ import (
 const maxNodes = 200_000
 
 type compiler struct {
+	dialect Dialect
 	program []instruction
 	classes map[classKey]*class
 	slots   int32
@@ -26,8 +27,8 @@ type compiler struct {
 	enclosed int
 }
 
-func compile(root *syntax.RegexNode, names []string) (*Regex, error) {
-	c := compiler{classes: map[classKey]*class{}, slots: int32(2 * len(names))}
+func compile(root *syntax.RegexNode, names []string, dialect Dialect) (*Regex, error) {
+	c := compiler{dialect: dialect, classes: map[classKey]*class{}, slots: int32(2 * len(names))}
 	c.node(root, true)
 	c.emit(instruction{op: opMatch})
 	if c.err != nil {
@@ -110,7 +111,7 @@ func (c *compiler) node(n *syntax.RegexNode, final bool) {
 	case syntax.NtPosLook, syntax.NtNegLook:
 		c.look(n)
 	case syntax.NtASCIIBoundary, syntax.NtNonASCIIBoundary:
-		c.emit(instruction{op: opWordBoundary, negated: n.T == syntax.NtNonASCIIBoundary})
+		c.emit(instruction{op: opWordBoundary, negated: n.T == syntax.NtNonASCIIBoundary, anyScript: c.dialect == Ruby})
 	case syntax.NtBol:
 		c.emit(instruction{op: opLineStart})
 	case syntax.NtEol:

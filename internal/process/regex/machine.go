@@ -3,6 +3,8 @@ package regex
 import (
 	"bytes"
 	"unicode/utf8"
+
+	"github.com/dlclark/regexp2/v2/syntax"
 )
 
 // maxFrames bounds the stack at 12 MiB.
@@ -194,7 +196,7 @@ func (m *Matcher) holds(in *instruction, pos int) bool {
 	case opAfter:
 		return in.class.endsAt(text, pos) != in.negated
 	case opWordBoundary:
-		return (isWordAt(text, pos-1) != isWordAt(text, pos)) != in.negated
+		return isWordBoundary(text, pos, in.anyScript) != in.negated
 	case opLineStart:
 		return pos == 0 || text[pos-1] == '\n'
 	case opLineEnd:
@@ -211,10 +213,15 @@ func (m *Matcher) holds(in *instruction, pos int) bool {
 	return false
 }
 
-func isWordAt(text []byte, pos int) bool {
-	if uint(pos) >= uint(len(text)) {
-		return false
+func isWordBoundary(text []byte, pos int, anyScript bool) bool {
+	before := pos > 0 && isWordAt(text, previous(text, pos), anyScript)
+	return before != (pos < len(text) && isWordAt(text, pos, anyScript))
+}
+
+func isWordAt(text []byte, pos int, anyScript bool) bool {
+	if b := text[pos]; b < utf8.RuneSelf || !anyScript {
+		return 'a' <= b|0x20 && b|0x20 <= 'z' || isDigit(b) || b == '_'
 	}
-	b := text[pos]
-	return 'a' <= b|0x20 && b|0x20 <= 'z' || isDigit(b) || b == '_'
+	r, _ := utf8.DecodeRune(text[pos:])
+	return syntax.IsWordChar(r)
 }

@@ -47,6 +47,7 @@ type instruction struct {
 	op         operation
 	negated    bool
 	ignoreCase bool
+	anyScript  bool // for opWordBoundary: letters outside ASCII are part of a word
 	// choice numbers, from 1, the instructions that are bound to fail again wherever they failed once.
 	choice              int32
 	slot                int32

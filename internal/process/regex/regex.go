@@ -41,7 +41,7 @@ func Compile(expression string, dialect Dialect) (*Regex, error) {
 	if err != nil {
 		return nil, err
 	}
-	return compile(tree, translated.names)
+	return compile(tree, translated.names, dialect)
 }
 
 // Names returns the name of each group, by number; it is empty for an unnamed one. Group 0 is the

@@ -40,11 +40,13 @@ func TestDialects(t *testing.T) {
 	check(Ruby, `[[:alpha:]]+`, "1été2", "été")
 	check(Ruby, `\p{Alnum}+`, " é2 ", "é2")
 	check(Ruby, `\w+`, "été", "t")
+	check(Ruby, `\b\w+\b`, "josé «x»", "x")
 	check(Ruby, `(?<q>['"]).*?\k<q>`, `x'a"b'`, `'a"b'`)
 	check(Ruby, `(?i)(é)\1`, "éÉ", "éÉ")
 	check(Ruby, "(?x) a # not [ or (\n b (?#nor [ here)", "ab", "ab")
 	check(Ruby, `a\Rb`, "a\r\nb", "a\r\nb")
 
+	check(Java, `\b\w+\b`, "josé", "jos")
 	check(Java, `^b`, "a\nb", none)
 	check(Java, `a$`, "a\n", "a")
 	check(Java, `a$`, "a\nb", none)
