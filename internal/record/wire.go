@@ -109,6 +109,15 @@ func Cut(b []byte) (value Value, rest []byte) {
 	return cutWithin(b, MaxDepth)
 }
 
+// FitsBelow reports whether the value stays within MaxDepth when that many maps enclose it.
+func (v Value) FitsBelow(levels int) bool {
+	if kind := v.Kind(); kind != Map && kind != Array || len(v) <= MaxDepth-levels {
+		return levels <= MaxDepth
+	}
+	within, _ := cutWithin(v, max(MaxDepth-levels, 0))
+	return within != nil
+}
+
 func cutWithin(b []byte, levels int) (value Value, rest []byte) {
 	length, containers := measure(b)
 	if length == 0 {
@@ -126,4 +135,10 @@ func cutWithin(b []byte, levels int) (value Value, rest []byte) {
 func cut(b []byte) (value Value, rest []byte) {
 	length, _ := measure(b)
 	return b[:length:length], b[length:]
+}
+
+// NestsWithin reports whether the value has at most the given levels of maps and arrays.
+func (v Value) NestsWithin(levels int) bool {
+	value, _ := cutWithin(v, levels)
+	return value != nil
 }
