@@ -1,0 +1,121 @@
+package process
+
+import (
+	"slices"
+
+	"sluice/internal/record"
+)
+
+// beside collects the keys that a step puts in one map: the field's own, or the destination.
+type beside struct {
+	found      bool
+	home       *record.Object // nil if the map is yet to be created
+	future     place          // where it then will be
+	depth      int            // of the maps around its values
+	inMetadata bool
+
+	edits   []edit
+	offered map[string]struct{} // the keys of edits, once there are too many to search
+}
+
+type edit struct {
+	via   [][]byte
+	key   []byte
+	value record.Value
+}
+
+const editSearchLimit = 32
+
+func (b *beside) reset() {
+	b.found, b.edits, b.offered = false, b.edits[:0], nil
+}
+
+// setBeside writes to a name that the configuration gave, as keysOf returns it, replacing what is there.
+func (f *field) setBeside(keys [][]byte, value record.Value) {
+	b := f.findHome()
+	at := placeOf(b.home, keys)
+	if b.home != nil && len(at.via) > 0 {
+		if _, reachable := at.kind(); !reachable {
+			f.err = errBlocked
+		}
+	}
+	b.edits = append(b.edits, edit{at.via, at.key, value})
+}
+
+// offer writes to a key that came from log text, and reports whether it may. It may not if the key
+// could pass for Kubernetes metadata, nor, without overwrite, if it is taken or was offered before.
+func (f *field) offer(key []byte, value record.Value, overwrite bool) bool {
+	b := f.findHome()
+	switch {
+	case b.inMetadata:
+		f.err = errMetadata
+	case !value.FitsBelow(b.depth):
+		f.err = errTooDeep
+	case isMetadataKey(key):
+	case !overwrite && (b.home != nil && b.home.Get(key) != nil || b.wasOffered(key)):
+	default:
+		b.edits = append(b.edits, edit{key: key, value: value})
+		if b.offered != nil {
+			b.offered[view(key)] = struct{}{}
+		}
+		return true
+	}
+	return false
+}
+
+// isItself reports whether a key given to offer would land on the field itself.
+func (f *field) isItself(key []byte) bool {
+	at := f.source()
+	return string(at.key) == string(key) && at.in == f.findHome().home
+}
+
+func (b *beside) wasOffered(key []byte) bool {
+	if len(b.edits) <= editSearchLimit {
+		return slices.ContainsFunc(b.edits, func(e edit) bool { return string(e.key) == string(key) })
+	}
+	if b.offered == nil {
+		b.offered = make(map[string]struct{}, 2*len(b.edits))
+		for _, e := range b.edits {
+			b.offered[view(e.key)] = struct{}{}
+		}
+	}
+	_, offered := b.offered[string(key)]
+	return offered
+}
+
+// findHome opens the map that takes the keys, if it exists. That changes nothing in the record.
+func (f *field) findHome() *beside {
+	b := &f.beside
+	if b.found {
+		return b
+	}
+	b.found, b.home = true, nil
+	switch {
+	case f.destination == nil:
+		b.home, b.depth = f.source().in, f.sourceDepth()
+		b.inMetadata = b.home != f.record.Root() && isMetadataKey(f.match.selector.name.keys[0])
+	case f.destination.name.path.IsZero():
+		b.home, b.depth, b.inMetadata = f.record.Root(), 1, false
+	default:
+		b.future, b.depth, b.inMetadata = f.target()
+		b.depth++
+		if kind, reachable := b.future.kind(); !reachable || kind > record.Nil && kind != record.Map {
+			f.err = errBlocked
+		} else if kind == record.Map {
+			b.home = b.future.open().Child(b.future.key)
+		}
+	}
+	return b
+}
+
+func (b *beside) commit() {
+	if len(b.edits) == 0 {
+		return
+	}
+	if b.home == nil {
+		b.home = b.future.open().Child(b.future.key)
+	}
+	for _, e := range b.edits {
+		place{b.home, e.via, e.key}.set(e.value)
+	}
+}

@@ -1,0 +1,148 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"sluice/internal/record"
+)
+
+var (
+	errNotText  = errors.New("the value is not text")
+	errMetadata = errors.New("a name from the record may not be written into Kubernetes metadata")
+	errTooDeep  = fmt.Errorf("the record would nest deeper than %d levels", record.MaxDepth)
+)
+
+// field is one field of one record, as a fieldWorker sees it. The worker never edits the record.
+// It asks for edits here, and they are made all together or not at all.
+//
+// Keys and values given to it must last until the batch is reset, as do constants, cached values,
+// parts of the field's own value, and what batch makes.
+type field struct {
+	value  record.Value // neither missing nor null
+	batch  *record.Batch
+	record *record.Record // to be read only
+
+	match       *match
+	destination *destination
+
+	result      record.Value // for the destination
+	replacement record.Value // for the field itself
+	removed     bool
+	time        time.Time
+	setsTime    bool
+	beside      beside
+	err         error
+
+	keys    [][]byte
+	scratch []byte
+}
+
+func (f *field) start(r *record.Record, m *match, d *destination) {
+	f.value, f.batch, f.record, f.match, f.destination = m.value, r.Batch(), r, m, d
+	f.result, f.replacement, f.removed, f.setsTime, f.err = nil, nil, false, false, nil
+	f.beside.reset()
+}
+
+// text returns the value's text, or errNotText.
+func (f *field) text() ([]byte, error) {
+	if text, ok := f.value.Text(); ok {
+		return text, nil
+	}
+	return nil, errNotText
+}
+
+// set puts the result at the destination, or in the field if the step has none.
+func (f *field) set(value record.Value) { f.result = value }
+
+// replace changes the field itself, whatever the destination.
+func (f *field) replace(value record.Value) { f.replacement = value }
+
+// remove deletes the field itself.
+func (f *field) remove() { f.removed = true }
+
+// setTime changes the record's time.
+func (f *field) setTime(t time.Time) { f.time, f.setsTime = t.UTC(), true }
+
+// source returns the place of the field itself. It has no map, and the field fails, if the result
+// for another field of the record has just replaced that map.
+func (f *field) source() (at place) {
+	if s := f.match.selector; s.glob != nil {
+		at.in, at.key = f.record.Open(s.name.prefix), f.match.key
+	} else {
+		at.in, at.key = f.record.Parent(s.name.path)
+	}
+	if at.in == nil {
+		f.err = errBlocked
+	}
+	return at
+}
+
+// sourceDepth returns the number of maps around the field, at most.
+func (f *field) sourceDepth() int {
+	if s := f.match.selector; s.glob != nil {
+		return len(s.name.keys) + 1
+	}
+	return len(f.match.selector.name.keys)
+}
+
+// target returns the place of the destination, the number of maps around it, and whether it is
+// part of the Kubernetes metadata.
+func (f *field) target() (at place, depth int, inMetadata bool) {
+	if n := f.match.selector.destination; n != nil {
+		return n.locate(f.record), len(n.keys), isMetadataKey(n.keys[0])
+	}
+	n := &f.destination.name
+	f.keys = f.destination.appendKeys(f.keys[:0], f.match.key, f.batch, &f.scratch)
+	first := f.keys[0]
+	if !n.prefix.IsZero() {
+		first = n.keys[0]
+	}
+	at, inMetadata = n.below(f.record, f.keys), isMetadataKey(first)
+	// The record chose this name, so it can be metadata only beside a field that already is.
+	if inMetadata && (len(at.via) > 0 || at.in == f.record.Root() || at.in != f.source().in) {
+		f.err = errMetadata
+	}
+	return at, len(n.keys), inMetadata
+}
+
+func (f *field) commit() error {
+	if f.result != nil {
+		f.commitResult()
+	}
+	if f.err != nil {
+		return f.err
+	}
+	if f.removed || f.replacement != nil {
+		if at := f.source(); at.in == nil {
+			return f.err
+		} else if f.removed {
+			at.in.Delete(at.key)
+		} else {
+			at.in.Set(at.key, f.replacement)
+		}
+	}
+	f.beside.commit()
+	if f.setsTime {
+		f.record.Time = f.time
+	}
+	return nil
+}
+
+func (f *field) commitResult() {
+	var at place
+	var depth int
+	if f.destination == nil {
+		at, depth = f.source(), f.sourceDepth()
+	} else {
+		at, depth, _ = f.target()
+	}
+	switch {
+	case f.err != nil:
+	case !f.result.FitsBelow(depth):
+		f.err = errTooDeep
+	case !at.set(f.result):
+		f.err = errBlocked
+	}
+}

@@ -1,0 +1,74 @@
+package process
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"sluice/internal/record"
+)
+
+// Target holds the setting that says where a field processor's result goes.
+type Target struct {
+	Destination string `key:"destination" doc:"Where the result goes; by default it replaces the field. For a result of several keys, the map that takes them in place of the field's own map. ${field} or $FIELD stands for the field's name."`
+}
+
+// isTimestamp reports whether the destination is the record's time.
+func (t *Target) isTimestamp() bool { return strings.TrimPrefix(t.Destination, ".") == "@timestamp" }
+
+// placeholder takes the place of ${field} while a destination is parsed as a field path.
+const placeholder = "__sluice_field__"
+
+// destination is a name that may hold the placeholder. One without keys is the body.
+type destination struct {
+	name  name
+	parts [][]string // each of the name's own keys, split at the placeholder
+}
+
+func parseDestination(prefix record.Path, text string) (*destination, error) {
+	if text == "." {
+		return &destination{}, nil
+	}
+	marked := strings.NewReplacer("${field}", placeholder, "$FIELD", placeholder).Replace(text)
+	if strings.Contains(marked, "${") {
+		return nil, errors.New("only ${field} can stand in a destination")
+	}
+	n, err := parseName(prefix, marked)
+	if err != nil {
+		return nil, errors.New(strings.ReplaceAll(err.Error(), placeholder, "${field}"))
+	}
+	d := &destination{name: n}
+	for _, key := range n.own.Keys() {
+		d.parts = append(d.parts, strings.Split(key, placeholder))
+	}
+	return d, nil
+}
+
+func (d *destination) varies() bool {
+	return slices.ContainsFunc(d.parts, func(parts []string) bool { return len(parts) > 1 })
+}
+
+// forName returns the destination of a configured field: ${field}_n for a.b is a.b_n.
+func (d *destination) forName(source name) *name {
+	if !d.varies() {
+		return &d.name
+	}
+	const separator = "\x00"
+	own := strings.Join(d.name.own.Keys(), separator)
+	own = strings.ReplaceAll(own, placeholder, strings.Join(source.own.Keys(), separator))
+	n := newName(d.name.prefix, record.KeyPath(strings.Split(own, separator)...))
+	return &n
+}
+
+// appendKeys appends the destination's own keys for a key that a glob found.
+// That key comes from the record, so a dot in it is only a character.
+func (d *destination) appendKeys(keys [][]byte, found []byte, batch *record.Batch, scratch *[]byte) [][]byte {
+	for _, parts := range d.parts {
+		key := append((*scratch)[:0], parts[0]...)
+		for _, part := range parts[1:] {
+			key = append(append(key, found...), part...)
+		}
+		keys, *scratch = append(keys, batch.Keep(key)), key
+	}
+	return keys
+}
