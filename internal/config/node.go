@@ -67,6 +67,9 @@ func (n Node) Kind() Kind { return n.kind }
 // Origin returns where the node was written; for a missing one, where its parent was.
 func (n Node) Origin() Origin { return n.origin }
 
+// Report returns where the node's findings go, for reading a further file that a setting names.
+func (n Node) Report() *Report { return n.report }
+
 // Text returns a scalar as it was typed: 1.10 is "1.10".
 func (n Node) Text() string { return n.text }
 

@@ -1,0 +1,89 @@
+package route
+
+import (
+	"slices"
+	"strings"
+
+	"sluice/internal/config"
+	"sluice/internal/process/regex"
+	"sluice/internal/record"
+)
+
+// selector names a part of a statement by its key.
+type selector string
+
+const (
+	noSelector        selector = ""
+	byNamespaces      selector = "namespaces"
+	byHosts           selector = "hosts"
+	byContainerNames  selector = "container_names"
+	byLabels          selector = "labels"
+	byNamespaceLabels selector = "namespace_labels"
+	byTags            selector = "tags"
+	byNamespacesRegex selector = "namespaces_regex"
+)
+
+// misfit returns a selector that does not hold, or noSelector. It leaves out the rule's condition,
+// so its answer is the same for all of a pod's records in a chunk.
+func (r *rule) misfit(p *pod, tag string, search *regex.Matcher) selector {
+	switch {
+	case !r.namespaces.admits(p.namespace):
+		return byNamespaces
+	case !r.hosts.admits(p.host):
+		return byHosts
+	case !r.containers.admits(p.container):
+		return byContainerNames
+	case firstAbsent(r.Labels, p.labels) != nil:
+		return byLabels
+	case firstAbsent(r.NamespaceLabels, p.namespaceLabels) != nil:
+		return byNamespaceLabels
+	case !r.admitsTag(tag):
+		return byTags
+	case !r.findsInNamespace(p.namespace, search):
+		return byNamespacesRegex
+	}
+	return noSelector
+}
+
+// firstAbsent returns the first wanted pair that labels lack, or nil.
+func firstAbsent(wanted config.Pairs, labels record.Value) *config.Pair {
+	for i, pair := range wanted {
+		if text, ok := scalarText(labels.Key([]byte(pair.Key))); !ok || string(text) != pair.Value {
+			return &wanted[i]
+		}
+	}
+	return nil
+}
+
+func (r *rule) admitsTag(tag string) bool {
+	return len(r.Tags) == 0 || slices.ContainsFunc(r.Tags, func(glob string) bool { return globMatches(glob, tag) })
+}
+
+// findsInNamespace counts a search that is given up as too costly as one that found nothing.
+func (r *rule) findsInNamespace(namespace []byte, search *regex.Matcher) bool {
+	if len(namespace) > 0 {
+		for _, expression := range r.expressions {
+			if match, _ := search.Find(expression, namespace); match != nil {
+				return true
+			}
+		}
+	}
+	return len(r.NamespacesRegex) == 0
+}
+
+// globMatches follows Fluent Bit's Match: * is any text, and no other character is special.
+func globMatches(glob, tag string) bool {
+	literal, glob, starred := strings.Cut(glob, "*")
+	tag, ok := strings.CutPrefix(tag, literal)
+	if !ok || !starred {
+		return ok && tag == ""
+	}
+	for {
+		if literal, glob, starred = strings.Cut(glob, "*"); !starred {
+			return strings.HasSuffix(tag, literal)
+		}
+		if _, tag, ok = strings.Cut(tag, literal); !ok {
+			return false
+		}
+	}
+}

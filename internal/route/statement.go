@@ -1,0 +1,133 @@
+// Package route decides which routes a record takes, from its Kubernetes metadata, tag and fields.
+package route
+
+import (
+	"slices"
+	"strings"
+
+	"sluice/internal/condition"
+	"sluice/internal/config"
+	"sluice/internal/process/regex"
+)
+
+// Statement is one entry of a route's match list. It fits a record when all its selectors hold.
+type Statement struct {
+	At config.Node
+
+	Labels          config.Pairs        `key:"labels" doc:"Pod labels that must all be present with these values."`
+	NamespaceLabels config.Pairs        `key:"namespace_labels" doc:"Labels of the pod's namespace that must all be present with these values."`
+	Namespaces      []string            `key:"namespaces" doc:"Namespaces, of which the record's must be one."`
+	NamespacesRegex []string            `key:"namespaces_regex,whole" doc:"Regular expressions in Ruby's syntax, of which one must be found in the namespace. They are not anchored."`
+	Hosts           []string            `key:"hosts" doc:"Node names, of which the pod's must be one."`
+	ContainerNames  []string            `key:"container_names" doc:"Container names, of which the record's must be one."`
+	Tags            []string            `key:"tags" doc:"Patterns, of which one must match the whole tag. As in Fluent Bit's Match, * stands for any text."`
+	If              condition.Condition `key:"if" doc:"A condition on the record's fields that must hold."`
+	Negate          bool                `key:"negate" doc:"Keep a record that fits out of the route, instead of taking it."`
+}
+
+// TakesEverything reports whether a route with these statements takes every record.
+func TakesEverything(statements []Statement) bool {
+	for i := range statements {
+		if statements[i].Negate {
+			return false
+		}
+		if statements[i].fitsEverything() {
+			return true
+		}
+	}
+	return len(statements) == 0
+}
+
+func (s *Statement) fitsEverything() bool {
+	selectors := len(s.Labels) + len(s.NamespaceLabels) + len(s.Namespaces) + len(s.Hosts) + len(s.ContainerNames) +
+		len(splitExpressions(strings.Join(s.NamespacesRegex, ",")))
+	return selectors == 0 && s.takesAnyTag() && s.If.IsZero()
+}
+
+func (s *Statement) takesAnyTag() bool {
+	return len(s.Tags) == 0 || slices.ContainsFunc(s.Tags, func(glob string) bool { return glob != "" && strings.Trim(glob, "*") == "" })
+}
+
+// rule is a statement made ready for matching.
+type rule struct {
+	Statement
+	route  int
+	number int // from 1; 0 for the empty rule that ends a route without a positive statement
+
+	namespaces, hosts, containers nameSet
+	expressions                   []*regex.Regex
+}
+
+type nameSet map[string]bool
+
+func newNameSet(names []string) nameSet {
+	set := make(nameSet, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
+}
+
+// admits reports whether the set is empty, and so no selector at all, or holds name.
+func (s nameSet) admits(name []byte) bool { return len(s) == 0 || len(name) > 0 && s[string(name)] }
+
+// compileRoute returns a route's rules, in order. Where none of them fits, a record is out.
+func compileRoute(route int, statements []Statement) []*rule {
+	var rules []*rule
+	for i, s := range statements {
+		r := &rule{
+			Statement: s, route: route, number: i + 1,
+			namespaces: newNameSet(s.Namespaces), hosts: newNameSet(s.Hosts), containers: newNameSet(s.ContainerNames),
+		}
+		r.compileExpressions()
+		rules = append(rules, r)
+	}
+	warnOfIdleStatements(rules)
+	if !slices.ContainsFunc(statements, func(s Statement) bool { return !s.Negate }) {
+		rules = append(rules, &rule{route: route})
+	}
+	return rules
+}
+
+func (r *rule) compileExpressions() {
+	var texts []string
+	for i, item := range r.NamespacesRegex {
+		at := r.At.Key("namespaces_regex").Index(i)
+		parts := splitExpressions(item)
+		if len(parts) == 0 && at.Kind() == config.Scalar && r.At.Key("namespaces_regex").Kind() == config.List {
+			at.Errorf("is empty; write . for any namespace")
+		}
+		for _, text := range parts {
+			expression, err := regex.Compile(text, regex.Ruby)
+			if err != nil {
+				at.Errorf("%q is not a regular expression: %v", text, err)
+				continue
+			}
+			r.expressions = append(r.expressions, expression)
+		}
+		texts = append(texts, parts...)
+	}
+	r.NamespacesRegex = texts
+}
+
+// splitExpressions splits a list written as text. Commas in brackets, as in a{1,3}, do not separate.
+func splitExpressions(text string) []string {
+	var parts []string
+	start, depth := 0, 0
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case '(', '[', '{':
+			depth++
+		case ')', ']', '}':
+			depth = max(depth-1, 0)
+		case ',':
+			if depth == 0 {
+				parts, start = append(parts, strings.TrimSpace(text[start:i])), i+1
+			}
+		}
+	}
+	parts = append(parts, strings.TrimSpace(text[start:]))
+	return slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+}

@@ -1,0 +1,98 @@
+package throttle
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"sluice/internal/config"
+	"sluice/internal/telemetry"
+)
+
+// quotaFile follows a file of quotas by reading it whole, by name, on every tick. Unlike change
+// events and modification times, that sees an edit, a rename and a ConfigMap's swapped symlink alike.
+type quotaFile struct {
+	path     string
+	throttle *Throttle
+	ok       prometheus.Gauge
+	trouble  *telemetry.Trouble
+
+	text  []byte // as last read
+	fault error  // what is wrong with text
+}
+
+// settleTime is how long new content must stay the same, lest it be half of what is being written.
+const settleTime = 100 * time.Millisecond
+
+func newQuotaFile(path string, t *Throttle) *quotaFile {
+	return &quotaFile{path: path, throttle: t, ok: t.scope.Metrics.QuotaFileOK.WithLabelValues(t.name)}
+}
+
+// load reads the file for the first time, and reports faults with those of the setting that names it.
+func (f *quotaFile) load(at config.Node) *QuotaList {
+	var err error
+	if f.text, err = config.ReadText(f.path); err != nil {
+		at.Errorf("%v", err)
+		return &QuotaList{}
+	}
+	f.ok.Set(1)
+	return f.decode(at.Report())
+}
+
+func (f *quotaFile) decode(report *config.Report) *QuotaList {
+	list, root := &QuotaList{}, report.FileText(f.path, f.text)
+	if root.Kind() == config.Missing {
+		root.Errorf("is empty; a file without limits holds quotas: []")
+	}
+	root.Decode(list)
+	return list
+}
+
+// refresh puts changed content in force, unless something is wrong with it.
+func (f *quotaFile) refresh() {
+	text, err := config.ReadText(f.path)
+	if err != nil {
+		f.fail(err)
+		return
+	}
+	if !bytes.Equal(text, f.text) {
+		time.Sleep(settleTime)
+		if again, err := config.ReadText(f.path); err != nil || !bytes.Equal(again, text) {
+			return
+		}
+		f.text, f.trouble = text, nil // each edit's fault is news
+		f.fault = f.apply()
+	}
+	if f.fault != nil {
+		f.fail(f.fault)
+		return
+	}
+	f.ok.Set(1)
+	if f.trouble != nil {
+		f.trouble.Recover("the quota file can be read again")
+	}
+}
+
+func (f *quotaFile) apply() error {
+	t := f.throttle
+	var report config.Report
+	set := newQuotaSet(f.decode(&report), t.hasher)
+	if err := report.Err(); err != nil {
+		return err
+	}
+	t.enforce(set)
+	t.scope.Log.Info("reloaded the quota file", "path", f.path, "quotas", len(set.all))
+	for _, finding := range report.Findings() {
+		t.scope.Log.Warn("check the quota file", "finding", finding.String())
+	}
+	return nil
+}
+
+func (f *quotaFile) fail(err error) {
+	if f.trouble == nil {
+		f.trouble = f.throttle.scope.Trouble("cannot load the quota file; the previous quotas stay in force")
+	}
+	f.ok.Set(0)
+	f.trouble.Fail(err, "path", f.path)
+}

@@ -1,0 +1,92 @@
+package throttle
+
+import (
+	"fmt"
+	"hash/maphash"
+	"strconv"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"sluice/internal/record"
+)
+
+// groupKey is a hash of a quota and a group's values, so a group costs the same however long they
+// are. With 128 bits and secret seeds, groups share a key neither by chance nor by a sender's design.
+type groupKey [2]uint64
+
+// with returns the key of the sequence that k stands for, followed by one more item.
+func (k groupKey) with(a, b uint64) groupKey {
+	const odd = 0x9e3779b97f4a7c15
+	a, b = (k[0]^a)*odd, (k[1]^b)*odd
+	return groupKey{a ^ a>>32, b ^ b>>32}
+}
+
+type hasher [2]maphash.Seed
+
+func newHasher() *hasher { return &hasher{maphash.MakeSeed(), maphash.MakeSeed()} }
+
+func (h *hasher) extend(key groupKey, text []byte) groupKey {
+	return key.with(maphash.Bytes(h[0], text), maphash.Bytes(h[1], text))
+}
+
+func (h *hasher) groupOf(r *record.Record, q *quota, text *textBuffer) groupKey {
+	key := q.identity
+	for _, path := range q.GroupBy {
+		if value, present := text.of(r.Get(path)); present {
+			key = h.extend(key, value)
+		} else {
+			key = key.with(0, 0)
+		}
+	}
+	return key
+}
+
+// textBuffer gives values as text without allocating for those that are not text already.
+type textBuffer []byte
+
+// of returns text that is valid until the next call. A nil value counts as missing.
+func (b *textBuffer) of(value record.Value) (text []byte, present bool) {
+	if text, ok := value.Text(); ok {
+		return text, true
+	}
+	if value.Kind() <= record.Nil {
+		return nil, false
+	}
+	*b = value.AppendText((*b)[:0])
+	return *b, true
+}
+
+// longestGroupName bounds a name, in bytes, before the hash that ends one that was cut.
+const longestGroupName = 160
+
+// groupName names r's group in logs and metrics: its values with commas between them, in quotes
+// where they could be misread. It is valid UTF-8.
+func groupName(r *record.Record, q *quota) string {
+	if len(q.GroupBy) == 0 {
+		return "(all)"
+	}
+	var (
+		text  textBuffer
+		names []string
+		whole groupKey // unseeded, so that a name is the same on every agent
+	)
+	for _, path := range q.GroupBy {
+		value, present := text.of(r.Get(path))
+		if !present {
+			names, whole = append(names, "(missing)"), whole.with(1, 0)
+			continue
+		}
+		whole = whole.with(xxh3.Hash(value), 0)
+		name := string(value[:min(len(value), longestGroupName+1)])
+		if quoted := strconv.Quote(name); name == "" || len(quoted) != len(name)+2 || strings.ContainsAny(name, ",(") {
+			name = quoted
+		}
+		names = append(names, name)
+	}
+	name := strings.Join(names, ",")
+	if len(name) > longestGroupName {
+		return fmt.Sprintf("%s...%016x", strings.ToValidUTF8(name[:longestGroupName], ""), whole[0])
+	}
+	return name
+}
