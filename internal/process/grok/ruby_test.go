@@ -58,7 +58,7 @@ func TestLogstashPatternsMatchAsInRuby(t *testing.T) {
 		var expressions []string
 		for _, name := range names {
 			expanded, count := expansion{library: library}, 0
-			if err := expanded.reference(name); err != nil {
+			if err := expanded.reference(name + ":whole"); err != nil {
 				t.Fatal(err)
 			}
 			expressions = append(expressions, namedGroup.ReplaceAllStringFunc(expanded.String(), func(string) string {
@@ -73,7 +73,7 @@ func TestLogstashPatternsMatchAsInRuby(t *testing.T) {
 			}
 			for j, want := range wanted {
 				if got := groupsOf(compiled, texts[j]); !reflect.DeepEqual(got, want) {
-					t.Errorf("%s on %q:\n got %q\nwant %q", names[i], texts[j], got, want)
+					t.Fatalf("%s on %q:\n got %q\nwant %q", names[i], texts[j], got, want)
 				}
 			}
 		}
