@@ -87,7 +87,7 @@ func (t *Throttle) charge(claims []claim, records []*record.Record, verdicts []V
 const (
 	// eventWindows is the most windows that a group has buckets for under the event clock.
 	eventWindows = 1024
-	// backlogPatience is how long such a bucket waits for more records of its window.
+	// backlogPatience is the least time that such a bucket waits for more records of its window.
 	backlogPatience = 5 * time.Minute
 )
 
@@ -97,15 +97,15 @@ func (t *Throttle) admit(c *claim, r *record.Record, now int64) bool {
 	var e *entry
 	var window int64
 	if q.Clock == clockEvent {
-		at, keep = eventTime(r.Time, now), max(keep, backlogPatience)
+		at, keep = eventTime(r.Time, now), max(keep, backlogPatience/2)
 		window = at / int64(q.Duration)
 		e = t.eventBucket(c.group, window)
 	} else {
 		window = at / int64(q.Duration)
 		e = t.buckets.use(c.group)
 	}
-	// To the end of the next window, which use_approx_rate may have to keep shut.
-	e.expires = now + min(int64(keep)+int64(q.Duration), math.MaxInt64-now)
+	// Twice, to outlast the next window, which use_approx_rate may have to keep shut.
+	e.expires = now + 2*min(int64(keep), (math.MaxInt64-now)/2)
 	if e.admit(q, at, window, c.size) {
 		return true
 	}

@@ -3,6 +3,7 @@ package throttle
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -16,8 +17,10 @@ import (
 type quota struct {
 	Quota
 	demands []demand
-	rank    int // of the quotas that match, the lowest rank applies
-	excess  Verdict
+	// unproven are the demands that finding the quota in its set's index leaves to be checked.
+	unproven []demand
+	rank     int // of the quotas that match, the lowest rank applies
+	excess   Verdict
 	// identity starts the key of each of its groups. It follows from the settings that give counts
 	// their meaning, so a quota that is read again unchanged finds its buckets.
 	identity groupKey
@@ -44,17 +47,16 @@ type quotaSet struct {
 	unfiled []*quota
 }
 
-type fieldIndex struct {
-	path   record.Path
-	quotas map[string][]*quota
-}
-
 func newQuotaSet(list *QuotaList, hasher *hasher) *quotaSet {
 	set := &quotaSet{}
-	names := map[string]bool{}
+	names, paths := map[string]bool{}, sharedPaths{}
 	add := func(settings Quota, fallbackName string) *quota {
 		settings.check()
-		q := &quota{Quota: settings, demands: demandsOf(&settings), excess: Drop}
+		q := &quota{Quota: settings, demands: demandsOf(&settings, paths), excess: Drop}
+		q.GroupBy = nil
+		for _, path := range settings.GroupBy {
+			q.GroupBy = append(q.GroupBy, paths.share(path))
+		}
 		if q.Name = strings.ToValidUTF8(cmp.Or(q.Name, fallbackName), "\uFFFD"); names[q.Name] {
 			q.At.Warnf("another quota is called %q too, so logs and metrics cannot tell them apart", q.Name)
 		}
@@ -88,7 +90,20 @@ func newQuotaSet(list *QuotaList, hasher *hasher) *quotaSet {
 	return set
 }
 
-func demandsOf(q *Quota) (demands []demand) {
+// sharedPaths makes equal paths one, since a batch remembers look-ups by the path's identity.
+type sharedPaths map[string][]record.Path
+
+func (s sharedPaths) share(path record.Path) record.Path {
+	for _, known := range s[path.String()] {
+		if reflect.DeepEqual(known, path) {
+			return known
+		}
+	}
+	s[path.String()] = append(s[path.String()], path)
+	return path
+}
+
+func demandsOf(q *Quota, paths sharedPaths) (demands []demand) {
 	at := q.At.Key("match_by")
 	nulls := map[string]bool{}
 	for _, entry := range at.Entries() {
@@ -99,7 +114,7 @@ func demandsOf(q *Quota) (demands []demand) {
 		if err != nil {
 			at.Errorf("%v", err)
 		}
-		demands = append(demands, demand{field: pair.Key, path: path, text: pair.Value, absent: nulls[pair.Key]})
+		demands = append(demands, demand{field: pair.Key, path: paths.share(path), text: pair.Value, absent: nulls[pair.Key]})
 	}
 	return demands
 }
@@ -126,74 +141,4 @@ func (q *quota) groupKeys() (keys [][]string) {
 		keys = append(keys, path.Keys())
 	}
 	return keys
-}
-
-func (set *quotaSet) file(ranked []*quota) {
-	users := map[string]int{}
-	for _, q := range ranked {
-		for _, d := range q.demands {
-			users[d.String()]++
-		}
-	}
-	fields, first := map[string]*fieldIndex{}, map[string]*quota{}
-	for rank, q := range ranked {
-		q.rank = rank
-		demands := q.describeDemands()
-		if earlier := first[demands]; earlier != nil {
-			q.At.Warnf("can never apply: quota %q comes first and has the same match_by", earlier.Name)
-			continue
-		}
-		first[demands] = q
-		values := slices.DeleteFunc(slices.Clone(q.demands), func(d demand) bool { return d.absent })
-		if len(values) == 0 {
-			set.unfiled = append(set.unfiled, q)
-			continue
-		}
-		rarest := slices.MinFunc(values, func(a, b demand) int { return users[a.String()] - users[b.String()] })
-		if fields[rarest.field] == nil {
-			fields[rarest.field] = &fieldIndex{path: rarest.path, quotas: map[string][]*quota{}}
-			set.fields = append(set.fields, fields[rarest.field])
-		}
-		fields[rarest.field].quotas[rarest.text] = append(fields[rarest.field].quotas[rarest.text], q)
-	}
-	if catchAll := first[""]; catchAll != nil && set.fallback != nil {
-		set.fallback.At.Warnf("can never apply: quota %q has no match_by, so it matches every record", catchAll.Name)
-	}
-}
-
-// pick returns the quota that applies to r, or nil.
-func (set *quotaSet) pick(r *record.Record, text *textBuffer) *quota {
-	best := betterMatch(nil, set.unfiled, r, text)
-	for _, field := range set.fields {
-		if value, present := text.of(r.Get(field.path)); present {
-			best = betterMatch(best, field.quotas[string(value)], r, text)
-		}
-	}
-	if best == nil {
-		return set.fallback
-	}
-	return best
-}
-
-// betterMatch returns the first of the ranked candidates that matches r and outranks best, or else best.
-func betterMatch(best *quota, candidates []*quota, r *record.Record, text *textBuffer) *quota {
-	for _, q := range candidates {
-		if best != nil && best.rank < q.rank {
-			break
-		}
-		if q.matches(r, text) {
-			return q
-		}
-	}
-	return best
-}
-
-func (q *quota) matches(r *record.Record, text *textBuffer) bool {
-	for i := range q.demands {
-		d := &q.demands[i]
-		if value, present := text.of(r.Get(d.path)); present == d.absent || present && string(value) != d.text {
-			return false
-		}
-	}
-	return true
 }

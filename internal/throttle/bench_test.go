@@ -1,0 +1,75 @@
+package throttle
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"sluice/internal/record"
+	"sluice/internal/record/recordtest"
+)
+
+// podRecords returns a chunk's records that go round 100 pods, run at a time.
+func podRecords(b *testing.B, run int) []*record.Record {
+	bodies := make([]string, 3000)
+	for i := range bodies {
+		bodies[i] = fmt.Sprintf(`{"log":"line %d","stream":"stdout","kubernetes":{"pod_name":"web-7d9c5b6f4-%05d","namespace_name":"team-%[2]d",`+
+			`"pod_id":"0f3a1c52-9d1e-4b7a-8c33-%012[2]d","labels":{"app":"web","app.kubernetes.io/name":"store","pod-template-hash":"7d9c5b6f4"},`+
+			`"annotations":{"prometheus.io/scrape":"true"},"host":"node-1","container_name":"web","container_image":"example/web:1.2.3"}}`,
+			i, i/run%100)
+	}
+	return recordtest.Records(b, bodies...)
+}
+
+func BenchmarkJudge(b *testing.B) {
+	const roomy = "group_by: kubernetes.namespace_name, bucket_size: 1000000000000, duration: 1m"
+	quotas := func(n int) string {
+		var list strings.Builder
+		for i := range n {
+			fmt.Fprintf(&list, "- {match_by: {kubernetes.namespace_name: team-%d}, %s}\n", i, roomy)
+		}
+		return "default: {" + roomy + "}\nquotas:\n" + list.String()
+	}
+	for _, c := range []struct{ name, settings string }{
+		{"passing", "default: {" + roomy + "}"},
+		{"dropping", "default: {group_by: kubernetes.namespace_name, bucket_size: 1, duration: 1m}"},
+		{"event", "default: {clock: event, " + roomy + "}"},
+		{"quotas=100", quotas(100)},
+		{"quotas=1000", quotas(1000)},
+	} {
+		for _, order := range []struct {
+			name string
+			run  int
+		}{{"runs", 30}, {"interleaved", 1}} {
+			b.Run(c.name+"/"+order.name, func(b *testing.B) {
+				r, records := newRig(b, c.settings), podRecords(b, order.run)
+				verdicts := make([]Verdict, len(records))
+				r.Judge(records, verdicts)
+				b.ReportAllocs()
+				for b.Loop() {
+					r.Judge(records, verdicts)
+				}
+				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(records)), "ns/record")
+			})
+		}
+	}
+}
+
+// BenchmarkMillionGroups reports the memory that a million groups leave in use, each having sent
+// one record, or two with one over its quota.
+func BenchmarkMillionGroups(b *testing.B) {
+	const groups = 1_000_000
+	for _, copies := range []int{1, 2} {
+		b.Run(fmt.Sprint("records=", copies), func(b *testing.B) {
+			for b.Loop() {
+				r, before := newRig(b, oneAnHour), liveMiB()
+				passed := r.flood(groups, copies, "a-namespace/a-pod-with-a-long-name-", func() {})
+				grown := liveMiB() - before
+				if passed != groups || grown > 64 || r.buckets.count > maxBuckets {
+					b.Fatalf("%d records passed, and %d buckets take %.1f MiB", passed, r.buckets.count, grown)
+				}
+				b.ReportMetric(grown, "MiB")
+			}
+		})
+	}
+}
