@@ -1,0 +1,90 @@
+package forward
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+)
+
+const (
+	// udpMisses is how many UDP heartbeats in a row may be lost before a peer is down.
+	udpMisses = 3
+	// leastUDPWait keeps a short heartbeat_interval from failing a peer that is merely far away.
+	leastUDPWait = time.Second
+)
+
+// watch sends heartbeats while the peer is up, and tries it while it is down, until ctx ends.
+func (p *peer) watch(ctx context.Context) {
+	for misses := 0; pause(ctx, p.output.settings.HeartbeatInterval); {
+		_ = p.output.scope.Guard(func() error { // Guard has logged it, and the watch must go on
+			connected := p.links.sweep()
+			if p.down.Load() {
+				misses = 0
+				p.tryToRestore(ctx)
+			} else if err := p.heartbeat(ctx, connected); err == nil || ctx.Err() != nil {
+				misses = 0
+			} else if misses++; misses >= udpMisses || p.output.settings.HeartbeatType == "tcp" {
+				p.fail(err, "")
+			}
+			return nil
+		})
+	}
+}
+
+// pause waits for about the interval, so that agents do not act in step. It is false once ctx ends.
+func pause(ctx context.Context, interval time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(interval - rand.N(interval/5+1)):
+		return true
+	}
+}
+
+// heartbeat opens no connection while there is one, which the kernel's keep-alive probes watch.
+func (p *peer) heartbeat(ctx context.Context, connected bool) error {
+	switch kind := p.output.settings.HeartbeatType; {
+	case kind == "udp":
+		return p.ping(ctx)
+	case kind == "tcp" && !connected:
+		return p.try(ctx, "", 0)
+	}
+	return nil
+}
+
+func (p *peer) ping(ctx context.Context) error {
+	return p.endpoint.Ping(ctx, max(leastUDPWait, p.output.settings.HeartbeatInterval))
+}
+
+func (p *peer) tryToRestore(ctx context.Context) {
+	settings, failed := p.output.settings, p.latestFailure()
+	// recover_wait keeps keys from moving to and fro. With no peer up, it would only delay them.
+	if time.Since(failed.at) < settings.RecoverWait && p.output.fleet.Load().anyUp() {
+		return
+	}
+	var err error
+	if settings.HeartbeatType == "udp" {
+		err = p.ping(ctx)
+	}
+	if err == nil {
+		err = p.try(ctx, failed.unackedTag, settings.AckTimeout)
+	}
+	if ctx.Err() == nil {
+		p.endTry(failed, err)
+	}
+}
+
+// try connects, with all handshakes since receivers log a broken one as an error. Given a tag, it
+// also waits for the ack of an empty message. The connection is kept for the next Write.
+func (p *peer) try(ctx context.Context, probeTag string, timeout time.Duration) error {
+	l, err := p.links.take(ctx, true)
+	if err != nil {
+		return err
+	}
+	stopWatching := context.AfterFunc(ctx, l.Abort)
+	if probeTag != "" {
+		err = l.Probe(probeTag, timeout)
+	}
+	p.links.release(l, stopWatching() && err == nil)
+	return err
+}

@@ -1,0 +1,117 @@
+package forward
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"sluice/internal/output/forward/wire"
+	"sluice/internal/telemetry"
+)
+
+// leastOverdue is the shortest wait for an ack after which new Writes avoid a peer. It is above any
+// ordinary pause, since moving keys breaks their order, and below the default flush_timeout.
+const leastOverdue = 4 * time.Second
+
+// peer is one receiver and what is known of its health. It counts as up until something fails.
+type peer struct {
+	output   *Output
+	name     string
+	endpoint wire.Endpoint
+	links    links
+	// usualSize is usualMessageSize, or less once the peer has shown that it takes less.
+	usualSize atomic.Int64
+
+	trouble, tooLarge *telemetry.Trouble
+	gauge             prometheus.Gauge
+	stop              context.CancelFunc
+
+	down    atomic.Bool // changed under mu
+	mu      sync.Mutex
+	failure failure // the latest; it stays after the peer is restored
+}
+
+type failure struct {
+	cause error
+	at    time.Time
+	// unackedTag is set if the peer took a message and gave no ack. Only an ack then restores it.
+	unackedTag string
+}
+
+func newPeer(o *Output, name string, endpoint wire.Endpoint) *peer {
+	p := &peer{output: o, name: name, endpoint: endpoint, links: links{endpoint: endpoint, settings: o.settings}}
+	p.usualSize.Store(usualMessageSize)
+	scope := o.scope.With("peer", p.String())
+	p.trouble = scope.Nuisance("a peer is down")
+	p.tooLarge = scope.Nuisance("a peer refuses large messages; lower max_message_size or raise the peer's limit")
+	return p
+}
+
+func (p *peer) String() string {
+	if p.name == p.endpoint.Address {
+		return p.name
+	}
+	return fmt.Sprintf("%s (%s)", p.name, p.endpoint.Address)
+}
+
+func (p *peer) start(ctx context.Context) {
+	ctx, p.stop = context.WithCancel(ctx)
+	p.gauge = p.output.scope.Metrics.PeerUp.WithLabelValues(p.output.name, p.name)
+	p.gauge.Set(1)
+	p.output.spawn(&p.output.background, func() {
+		defer p.links.close()
+		p.watch(ctx)
+	})
+}
+
+// retire ends a peer that discovery no longer lists.
+func (p *peer) retire() {
+	p.stop()
+	p.output.scope.Metrics.PeerUp.DeleteLabelValues(p.output.name, p.name)
+}
+
+// fail marks the peer down.
+func (p *peer) fail(cause error, unackedTag string) {
+	p.mu.Lock()
+	if unackedTag == "" && p.down.Load() {
+		unackedTag = p.failure.unackedTag
+	}
+	p.failure = failure{cause, time.Now(), strings.Clone(unackedTag)}
+	p.down.Store(true)
+	p.gauge.Set(0)
+	p.trouble.Fail(cause)
+	p.mu.Unlock()
+	p.links.closeAllIdle()
+}
+
+func (p *peer) latestFailure() failure {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.failure
+}
+
+// endTry notes how a try went that began after the given failure. A later failure outweighs it.
+func (p *peer) endTry(after failure, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case err != nil:
+		p.failure.cause = err
+		p.trouble.Fail(err)
+	case p.failure.at.Equal(after.at):
+		p.down.Store(false)
+		p.gauge.Set(1)
+		p.trouble.Recover("a peer is up again")
+	}
+}
+
+// noteSizeLimit spares later Writes the search for a size that the peer takes.
+func (p *peer) noteSizeLimit(taken int) {
+	p.usualSize.Store(min(p.usualSize.Load(), int64(taken)))
+	p.tooLarge.Fail(fmt.Errorf("it took messages once they were cut to %d bytes", taken))
+}
