@@ -28,8 +28,8 @@ type chunk struct {
 	data     []byte // a private copy, while held
 	key      fingerprint
 	awaited  bool
-	lastSeen time.Time
 	listed   *list.Element // in Core.unheld
+	listedAt time.Time
 }
 
 func (c *chunk) settled() bool {

@@ -63,13 +63,13 @@ func (d *Core) retain(c *chunk, lent []byte) {
 			c.overdue = true
 			d.overdue++
 		}
-		c.key, c.awaited, c.lastSeen = key, true, time.Now()
+		c.key, c.awaited = key, true
 		d.awaited[key] = append(d.awaited[key], c)
 		for _, j := range c.jobs {
 			if !c.retried {
 				j.lane.metrics.retried.Add(float64(j.pending))
 			}
-			j.retry.begin(c.lastSeen)
+			j.retry.begin(time.Now())
 		}
 		c.retried = true
 		d.hold(c, data)
@@ -120,7 +120,7 @@ func (d *Core) file(c *chunk) {
 	}
 	switch due := c.awaited && c.data == nil; {
 	case due && c.listed == nil:
-		c.listed = d.unheld.PushBack(c)
+		c.listed, c.listedAt = d.unheld.PushBack(c), time.Now()
 	case !due && c.listed != nil:
 		d.unheld.Remove(c.listed)
 		c.listed = nil
@@ -142,7 +142,7 @@ func (d *Core) stopAwaiting(c *chunk) {
 func (d *Core) forgetStale(now time.Time) {
 	for d.unheld.Len() > 0 {
 		c := d.unheld.Front().Value.(*chunk)
-		if d.unheld.Len() <= maxUnheld && now.Sub(c.lastSeen) < unheldLifetime {
+		if d.unheld.Len() <= maxUnheld && now.Sub(c.listedAt) < unheldLifetime {
 			return
 		}
 		d.stopAwaiting(c)

@@ -21,7 +21,7 @@ type Batch struct {
 	scratch []byte
 
 	finder     Finder
-	recentMaps [1024]Value
+	recentMaps [256][ways]Value
 	// Records of a chunk tend to gain as many fields as the ones before them did.
 	lastWidth, expectedGrowth int
 }

@@ -6,14 +6,18 @@ import "unsafe"
 // The zero Finder is ready. It serves one goroutine and must not outlive the batch it looked into,
 // whose addresses the next chunk reuses.
 type Finder struct {
-	memo [1 << memoBits]struct {
+	memo [1 << memoBits][ways]struct {
 		in    *byte
 		steps *step
 		found Value
 	}
 }
 
-const memoBits = 9
+const memoBits = 7
+
+// ways is how many entries with one hash a table holds, the newest first. With just one, pods that
+// collide, as the containers of a pod always do, would push each other out on every record.
+const ways = 4
 
 // Get returns the value at path.
 func (f *Finder) Get(view *View, path Path) Value {
@@ -64,10 +68,14 @@ func (f *Finder) inField(field *Field, steps []step) Value {
 	in := &field.Value[0]
 	mixed := (uint64(uintptr(unsafe.Pointer(in))) ^ uint64(uintptr(unsafe.Pointer(&steps[0])))<<20) * 0x9e3779b97f4a7c15
 	memo := &f.memo[mixed>>(64-memoBits)]
-	if memo.in != in || memo.steps != &steps[0] {
-		memo.in, memo.steps, memo.found = in, &steps[0], field.Value.at(steps)
+	for i := range memo {
+		if memo[i].in == in && memo[i].steps == &steps[0] {
+			return memo[i].found
+		}
 	}
-	return memo.found
+	copy(memo[1:], memo[:])
+	memo[0].in, memo[0].steps, memo[0].found = in, &steps[0], field.Value.at(steps)
+	return memo[0].found
 }
 
 // Get returns the value at path inside a map.

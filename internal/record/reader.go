@@ -152,11 +152,14 @@ func (b *Batch) cutShared(data []byte) (Value, []byte) {
 		return cutWithin(data, MaxDepth-1)
 	}
 	recent := &b.recentMaps[xxh3.Hash(data[:fingerprintBytes])%uint64(len(b.recentMaps))]
-	if *recent != nil && bytes.HasPrefix(data, *recent) {
-		return *recent, data[len(*recent):]
+	for i := 0; i < ways && recent[i] != nil; i++ {
+		if bytes.HasPrefix(data, recent[i]) {
+			return recent[i], data[len(recent[i]):]
+		}
 	}
 	value, rest := cutWithin(data, MaxDepth-1)
-	*recent = value
+	copy(recent[1:], recent[:])
+	recent[0] = value
 	return value, rest
 }
 

@@ -1,0 +1,50 @@
+package record_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"sluice/internal/record"
+)
+
+func TestJSONKeepsOrderAndDigits(t *testing.T) {
+	check := func(text, want string) {
+		t.Helper()
+		value, err := record.AppendFromJSON(nil, []byte(text))
+		if got := record.Value(value).AppendJSON(nil); err != nil || string(got) != want {
+			t.Errorf("%.60s gives %.60s, %v", text, got, err)
+		}
+	}
+	same := func(text string) { t.Helper(); check(text, text) }
+	same(`{"z":9007199254740993,"a":18446744073709551615,"m":-9223372036854775808,"f":1.0,"e":1e+300,"t":true,"n":null}`)
+	same(`[` + strings.Repeat(`{"a":[]},`, 40) + `"<é\n\u0000>"]`)
+	same(strings.Repeat("[", 256) + strings.Repeat("]", 256))
+	check(" [123456789012345678901234567890, 1e999]\r\n", `["123456789012345678901234567890","1e999"]`)
+	check("\"a\xffb\"", "\"a\uFFFDb\"")
+	for _, text := range []string{"", " ", "{", `{"a":1}x`, "1 2", "[1,]", "{1:2}", "]", strings.Repeat("[", 257) + strings.Repeat("]", 257)} {
+		if value, err := record.AppendFromJSON(nil, []byte(text)); err == nil || value != nil {
+			t.Errorf("%.20q was accepted", text)
+		}
+	}
+}
+
+func TestJSONOfWhatJSONLacks(t *testing.T) {
+	value := record.Value(unhex(t, "94 cb7ff8000000000000 c402ff00 c4026869 d6ff00000001"))
+	if got := value.AppendJSON(nil); string(got) != `["NaN","/wA=","hi","1970-01-01T00:00:01Z"]` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func FuzzJSON(f *testing.F) {
+	f.Add([]byte(`{"a":[1,-2,3.5e3,"\u00e9\ud83d",null,true],"a":{}}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		packed, err := record.AppendFromJSON(nil, text)
+		if valid := json.Valid(text); valid != (err == nil) && (!valid || !strings.Contains(err.Error(), "nested deeper")) {
+			t.Fatalf("the standard library says valid: %v; got %v", valid, err)
+		}
+		if value, rest := record.Cut(packed); err == nil && (value == nil || len(rest) > 0 || !json.Valid(value.AppendJSON(nil))) {
+			t.Fatalf("not one value: %x", packed)
+		}
+	})
+}

@@ -1,0 +1,51 @@
+package record_test
+
+import (
+	"testing"
+
+	"sluice/internal/record"
+	"sluice/internal/record/recordtest"
+)
+
+func TestTemplates(t *testing.T) {
+	r := recordtest.Records(t, `{"level":"warn","n":7,"trick":"${tag}%Y$level","kubernetes":{"namespace_name":"shop"}}`)[0]
+	tag := record.Tag{Text: "kube.var.web"}
+	check := func(text, want string) {
+		t.Helper()
+		template, err := record.ParseTemplate(text)
+		if got := template.Append(nil, tag, r.View(), new(record.Finder)); err != nil || string(got) != want {
+			t.Errorf("%s gives %q, %v; want %q", text, got, err, want)
+		}
+	}
+	check("${tag}|$TAG|${tag[0]}|$TAG[1]|${tag[-1]}|$TAG[-3]", "kube.var.web|kube.var.web|kube|var|web|kube")
+	check("${tag[3]}.$TAG[-4].$absent.$TAGS", "unknown.unknown.unknown.unknown")
+	check("$level.$n-$kubernetes['namespace_name']-%Y%m%d", "warn.7-shop-20260101")
+	check("$trick", "${tag}%Y$level")
+	check("$$5 100%%", "$5 100%")
+	tag = record.Tag{Text: "secondary.kube.web", Reemitted: true}
+	check("${tag} ${tag[0]}", "secondary.kube.web kube")
+	for _, text := range []string{"$", "${level}", "${tag[x]}", "$TAG[x]", "$a['b", "100%", "%Q"} {
+		if _, err := record.ParseTemplate(text); err == nil {
+			t.Errorf("%q was accepted", text)
+		}
+	}
+}
+
+func FuzzTemplateAndPath(f *testing.F) {
+	f.Add("${tag[-1]}-$a['b']-%Y.$TAG")
+	f.Add("a.b.c")
+	r := recordtest.Records(f, `{"a":{"b":1}}`)[0]
+	f.Fuzz(func(t *testing.T, text string) {
+		if template, err := record.ParseTemplate(text); err == nil {
+			if name := template.Append(nil, record.Tag{Text: "x.y"}, r.View(), new(record.Finder)); template.IsConstant() && string(name) != text {
+				t.Fatalf("plain text became %q", name)
+			}
+		}
+		if p, err := record.ParsePath(text); err == nil {
+			fork := r.Fork()
+			if fork.Set(p, record.Value{7}) && string(fork.Get(p)) != "\x07" {
+				t.Fatal("what was set is not read back")
+			}
+		}
+	})
+}
