@@ -1,6 +1,6 @@
 package throttle
 
-// maxBuckets bounds a throttle's memory, at about 27 MiB.
+// maxBuckets bounds a throttle's memory, at about 24 MiB.
 const maxBuckets = 200_000
 
 // table holds buckets in the order of their use. A full one hands the least recently used entry to
