@@ -55,10 +55,13 @@ type Resolver struct {
 	replies atomic.Uint64
 }
 
-// New fails only for a cache size below one.
-func New(dns *net.Resolver, options Options, scope telemetry.Scope) (*Resolver, error) {
-	cache, err := lru.New[netip.Addr, cachedAnswer](options.CacheSize)
-	return &Resolver{dns: dns, options: options, scope: scope, cache: cache, slots: make(chan struct{}, maxInFlight)}, err
+// New touches no network. With a TTL or a cache size of zero, nothing is remembered.
+func New(dns *net.Resolver, options Options, scope telemetry.Scope) *Resolver {
+	if options.CacheSize < 1 {
+		options.CacheSize, options.TTL = 1, 0
+	}
+	cache, _ := lru.New[netip.Addr, cachedAnswer](options.CacheSize) // it refuses only a size below one
+	return &Resolver{dns: dns, options: options, scope: scope, cache: cache, slots: make(chan struct{}, maxInFlight)}
 }
 
 // lookup is one address that was not in the cache.
@@ -69,7 +72,7 @@ type lookup struct {
 	cutShort bool
 }
 
-// Resolve returns an answer for each of the addresses, which may repeat, within one time-out.
+// Resolve returns an answer for each of the addresses, which may repeat and have no zone, within one time-out.
 func (r *Resolver) Resolve(ctx context.Context, addresses []netip.Addr) map[netip.Addr]Answer {
 	answers := map[netip.Addr]Answer{}
 	var lookups []lookup
@@ -127,7 +130,7 @@ func (r *Resolver) run(ctx context.Context, lookups []lookup) {
 
 func (r *Resolver) ask(ctx context.Context, address netip.Addr) Answer {
 	// Names that are not valid host names have been left out, so a name is plain text.
-	names, err := r.dns.LookupAddr(ctx, address.WithZone("").String())
+	names, err := r.dns.LookupAddr(ctx, address.String())
 	failure, _ := errors.AsType[*net.DNSError](err)
 	if len(names) == 0 && (ctx.Err() != nil || failure != nil && failure.IsTimeout) {
 		return Answer{Err: ErrTimeout}

@@ -30,11 +30,7 @@ func start(t testing.TB, timeout time.Duration, cacheSize int) (*dnstest.Server,
 	if err := address.UnmarshalText([]byte(server.Addr())); err != nil {
 		t.Fatal(err)
 	}
-	resolver, err := New(address.Resolver(), Options{TTL: time.Minute, Timeout: timeout, CacheSize: cacheSize}, telemetry.Discard())
-	if err != nil {
-		t.Fatal(err)
-	}
-	return server, resolver
+	return server, New(address.Resolver(), Options{TTL: time.Minute, Timeout: timeout, CacheSize: cacheSize}, telemetry.Discard())
 }
 
 func distinct(first, count int) (addresses []netip.Addr) {
@@ -70,7 +66,6 @@ func TestAnswersAreKeptForTheTTL(t *testing.T) {
 
 	server.SetPTR("192.0.2.2", "new.test")
 	expect(t, resolver, "192.0.2.2", Answer{Name: "new.test"})
-	expect(t, resolver, "2001:db8::1%eth0", Answer{Name: "six.test"})
 	server.SetPTR("192.0.2.3", `two\010lines.test`)
 	expect(t, resolver, "192.0.2.3", Answer{Err: ErrServer})
 	server.SetMode(dnstest.Failing)
