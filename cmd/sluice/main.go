@@ -10,6 +10,7 @@ import (
 
 func main() {
 	root := &cobra.Command{Use: "sluice", SilenceUsage: true, SilenceErrors: true}
+	root.AddCommand(newTailCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "sluice:", err)
 		os.Exit(1)

@@ -15,10 +15,7 @@ static int logs_at(struct sluice_plugin *p, int input, int level) {
 	return (input ? p->api->input_logs_at : p->api->output_logs_at)(p->instance, level);
 }
 
-// An input's context has a collector number in front of the pointer.
-static void set_context(struct sluice_plugin *p, int input, uintptr_t handle) {
-	((uintptr_t *)p->context)[input ? 1 : 0] = handle;
-}
+static void set_context(struct sluice_plugin *p, uintptr_t handle) { *(uintptr_t *)p->context = handle; }
 */
 import "C"
 
@@ -54,6 +51,7 @@ const goProxy = 11
 // Register fills in the definition that FLBPluginRegister receives, which happens again at each
 // reload. It writes only the 32 bytes that every supported release has.
 func Register(definition unsafe.Pointer, kind Kind, name, description string) {
+	C.sluice_share_preemption()
 	*(*C.struct_sluice_registration)(definition) = C.struct_sluice_registration{
 		_type: C.int(kind), proxy: goProxy, name: C.CString(name), description: C.CString(description),
 	}
@@ -116,5 +114,6 @@ func (i Instance) LogLevel() slog.Level {
 	return levels[number]
 }
 
-// SetContext sets the number, such as a cgo.Handle, that the instance's later callbacks receive.
-func (i Instance) SetContext(handle uintptr) { C.set_context(i.plugin, i.input, C.uintptr_t(handle)) }
+// SetContext sets the number, such as a cgo.Handle, that an output's later callbacks receive.
+// For an input, see SetThreadContext.
+func (i Instance) SetContext(handle uintptr) { C.set_context(i.plugin, C.uintptr_t(handle)) }

@@ -16,7 +16,8 @@ typedef void (*sluice_log_print)(int level, const char *file, int line, const ch
 struct sluice_host_api {
     const char *(*output_property)(const char *key, void *instance);
     const char *(*input_property)(const char *key, void *instance);
-    void *unused[2];
+    void *unused;
+    void *(*input_metrics)(void *instance);
     sluice_log_print log_print;
     int (*input_logs_at)(void *instance, int level);
     int (*output_logs_at)(void *instance, int level);
@@ -38,5 +39,8 @@ int sluice_refuse_fork(struct sluice_plugin *plugin, const char *log_source);
 
 /* Undoes what the host's handlers for SIGHUP and SIGCONT do to the Go runtime's. */
 void sluice_reclaim_signals(void);
+
+/* Lets a Go plugin that was loaded before this one preempt its goroutines. Called at each registration. */
+void sluice_share_preemption(void);
 
 #endif

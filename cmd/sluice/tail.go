@@ -1,0 +1,74 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/config"
+	"sluice/internal/mongotail"
+	"sluice/internal/telemetry"
+)
+
+type tailFlags struct {
+	follow                          bool
+	count                           int64
+	database, collection, host, url string
+	port                            int
+}
+
+func newTailCommand() *cobra.Command {
+	var f tailFlags
+	command := &cobra.Command{
+		Use:   "tail",
+		Short: "Print a MongoDB collection's last documents, and follow it",
+		Long: `Print a MongoDB collection's last documents, oldest first, one line of Extended JSON each.
+
+With -f, go on printing new ones. That takes a capped collection, or a replica set or sharded cluster.
+A login and TLS go in --url. Flags given beside it replace what it says.`,
+		Example: `  sluice tail -d logs -c web -n 20
+  sluice tail -f -c web --url "$MONGO_URI" | jq .log`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if f.count < 0 {
+				return errors.New("-n must be 0 or more")
+			}
+			settings, err := f.settings(command.Flags().Changed)
+			if err != nil {
+				return err
+			}
+			scope := telemetry.NewScope("tail", telemetry.NewLog(command.ErrOrStderr(), "tail", slog.LevelInfo))
+			return mongotail.Print(command.Context(), command.OutOrStdout(), settings, f.count, f.follow, scope)
+		},
+	}
+	flags := command.Flags()
+	flags.BoolVarP(&f.follow, "follow", "f", false, "go on printing documents as they are inserted")
+	flags.Int64VarP(&f.count, "lines", "n", 10, "how many of the last documents to print")
+	flags.StringVarP(&f.database, "database", "d", "fluent", "the database, unless --url names one")
+	flags.StringVarP(&f.collection, "collection", "c", "out_mongo_backup", "the collection")
+	flags.StringVarP(&f.host, "host", "h", "localhost", "the server")
+	flags.IntVarP(&f.port, "port", "p", 27017, "the server's port")
+	flags.StringVar(&f.url, "url", "", "a mongodb:// or mongodb+srv:// connection string")
+	flags.Bool("help", false, "help for tail") // -h is the host, as in mongo-tail
+	return command
+}
+
+// settings turns the flags into the input's settings. A flag's default gives way to the URL.
+func (f tailFlags) settings(given func(flag string) bool) (mongotail.Settings, error) {
+	var report config.Report
+	var entries []config.Entry
+	set := func(key, value string, needed bool) {
+		if needed || given(key) {
+			entries = append(entries, config.Entry{Key: key, Value: report.Scalar(config.Origin{}, value)})
+		}
+	}
+	set("url", f.url, false)
+	set("host", f.host, !given("url"))
+	set("port", strconv.Itoa(f.port), !given("url"))
+	set("database", f.database, mongotail.DatabaseOf(f.url) == "")
+	set("collection", f.collection, true)
+	settings := mongotail.Check(report.Map(config.Origin{}, entries...))
+	return settings, report.Err()
+}
