@@ -19,27 +19,11 @@ type Matcher struct {
 	stuck  bool // routes holds for every record
 	routes []int
 
-	lastPod    podAddress
-	lastPlan   plan
-	plans      map[podAddress]plan
+	plans      planTable
 	planMemory []int
 	candidates []int
 	search     regex.Matcher
 }
-
-// podAddress stands for a pod's metadata: a batch gives equal maps one address, and never changes
-// the bytes there.
-type podAddress struct{ kubernetes, namespace *byte }
-
-// plan is what is left to do for each record of a pod.
-type plan struct {
-	// numbers are the routes taken, or if conditional, the positions of the rules still in question.
-	numbers     []int
-	conditional bool
-}
-
-// maxPlans bounds a Matcher's memory on a chunk in which no two records share their metadata.
-const maxPlans = 2048
 
 // Routes returns the routes that r takes, ascending. The slice must not be changed, and is valid
 // until the next call.
@@ -47,16 +31,15 @@ func (m *Matcher) Routes(r *record.Record) []int {
 	if m.stuck {
 		return m.routes
 	}
-	p := m.planFor(r)
-	routes := p.numbers
-	if p.conditional {
-		m.routes = m.appendTaken(m.routes[:0], p.numbers, r)
-		routes = m.routes
+	numbers, conditional := m.planFor(r)
+	if conditional {
+		m.routes = m.appendTaken(m.routes[:0], numbers, r)
+		numbers = m.routes
 	}
 	if m.router.sticky != nil {
-		return m.stick(routes)
+		return m.stick(numbers)
 	}
-	return routes
+	return numbers
 }
 
 // stick makes routes the decision for the tag, unless a concurrent chunk has just made one.
@@ -82,35 +65,32 @@ func (m *Matcher) appendTaken(routes, positions []int, r *record.Record) []int {
 	return routes
 }
 
-func (m *Matcher) planFor(r *record.Record) plan {
-	address := podAddress{kubernetes: unsafe.SliceData(r.Get(m.router.paths.kubernetes))}
-	if address.kubernetes == nil {
+func (m *Matcher) planFor(r *record.Record) (numbers []int, conditional bool) {
+	paths := &m.router.paths
+	pod := podAddress{kubernetes: unsafe.SliceData(r.Get(paths.kubernetes))}
+	if pod.kubernetes == nil {
 		// Such a plan is not kept, so the next one may have its memory.
 		kept := len(m.planMemory)
-		p := m.makePlan(r)
+		numbers, conditional = m.makePlan(r)
 		m.planMemory = m.planMemory[:kept]
-		return p
+		return numbers, conditional
 	}
 	if m.router.readsNamespaceLabels {
-		address.namespace = unsafe.SliceData(r.Get(m.router.paths.kubernetesNamespace))
+		pod.namespace = unsafe.SliceData(r.Get(paths.kubernetesNamespace))
 	}
-	if address == m.lastPod {
-		return m.lastPlan
+	if p := m.plans.find(pod); p != nil {
+		return p.numbers, p.conditional
 	}
-	p, known := m.plans[address]
-	if !known {
-		if len(m.plans) == maxPlans {
-			clear(m.plans)
-			m.planMemory = m.planMemory[:0]
-		}
-		p = m.makePlan(r)
-		m.plans[address] = p
+	if m.plans.count == maxPlans {
+		m.plans.empty()
+		m.planMemory = m.planMemory[:0]
 	}
-	m.lastPod, m.lastPlan = address, p
-	return p
+	numbers, conditional = m.makePlan(r)
+	m.plans.add(plan{pod, numbers, conditional})
+	return numbers, conditional
 }
 
-func (m *Matcher) makePlan(r *record.Record) plan {
+func (m *Matcher) makePlan(r *record.Record) (numbers []int, conditional bool) {
 	rules, index := m.router.rules, m.router.index
 	pod := m.router.paths.read(r)
 	candidates := index.appendExact(append(m.candidates[:0], m.tagRules...), &pod)
@@ -120,7 +100,7 @@ func (m *Matcher) makePlan(r *record.Record) plan {
 	slices.Sort(candidates)
 	m.candidates = candidates
 
-	fitting, decided, conditional := candidates[:0], -1, false
+	fitting, decided := candidates[:0], -1
 	for _, position := range slices.Compact(candidates) {
 		rule := rules[position]
 		if rule.route == decided || rule.misfit(&pod, m.tag, &m.search) != noSelector {
@@ -139,5 +119,5 @@ func (m *Matcher) makePlan(r *record.Record) plan {
 	} else {
 		m.planMemory = m.appendTaken(m.planMemory, fitting, r)
 	}
-	return plan{numbers: slices.Clip(m.planMemory[start:]), conditional: conditional}
+	return slices.Clip(m.planMemory[start:]), conditional
 }

@@ -33,7 +33,7 @@ func New(routes [][]Statement, stickyTags bool) *Router {
 
 // ForChunk returns a Matcher for records that have this tag.
 func (router *Router) ForChunk(tag string) *Matcher {
-	m := &Matcher{router: router, tag: tag, plans: map[podAddress]plan{}}
+	m := &Matcher{router: router, tag: tag}
 	if router.sticky != nil {
 		m.routes, m.stuck = router.sticky.Get(sha256.Sum256([]byte(tag)))
 	}

@@ -152,8 +152,8 @@ func TestMorePodsThanPlans(t *testing.T) {
 	records := recordtest.Read(podChunk(t, 2*maxPlans+5, 2*(2*maxPlans+5), 1, func(pod int) string { return "abc"[pod%3:][:1] }))
 	m := router.ForChunk("t")
 	for i, r := range records {
-		if got, want := m.Routes(r), i%(2*maxPlans+5)%3; !slices.Equal(got, []int{want}) || len(m.plans) > maxPlans {
-			t.Fatalf("record %d takes %v, want %d; %d plans", i, got, want, len(m.plans))
+		if got, want := m.Routes(r), i%(2*maxPlans+5)%3; !slices.Equal(got, []int{want}) || m.plans.count > maxPlans {
+			t.Fatalf("record %d takes %v, want %d; %d plans", i, got, want, m.plans.count)
 		}
 	}
 }
