@@ -149,7 +149,7 @@ func BenchmarkAccessLog(b *testing.B) {
 			var captures []Capture
 			for i := 0; b.Loop(); i++ {
 				var matched bool
-				if captures, matched, _ = compiled.Match(&matcher, texts[i%len(texts)], captures[:0]); matched != want {
+				if captures, matched, _ = compiled.Match(&matcher, texts[i%len(texts)], captures); matched != want {
 					b.Fatalf("matched is %t for %s", matched, texts[i%len(texts)])
 				}
 			}

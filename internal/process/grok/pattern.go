@@ -26,11 +26,13 @@ type Pattern struct {
 	regex  *regex.Regex
 	fields []Field
 	groups []group // by field, then from left to right
+	// clashes are the pairs of fields, like a and a.b, of which the first would have to hold the second.
+	clashes [][2]int
 }
 
 // Field is a place that captures go to.
 type Field struct {
-	Keys     []string // one for each level of nesting
+	Keys     []string // one for each level of nesting; none for ".", the matched field itself
 	FromRoot bool     // its name starts with a dot
 }
 
@@ -73,7 +75,19 @@ func (l *Library) Compile(pattern string) (*Pattern, error) {
 		p.groups = append(p.groups, group{number: number, field: p.fieldIndex(field), kind: kind})
 	}
 	slices.SortStableFunc(p.groups, func(a, b group) int { return a.field - b.field })
+	for i, outer := range p.fields {
+		for j, inner := range p.fields {
+			if outer.holds(inner) {
+				p.clashes = append(p.clashes, [2]int{i, j})
+			}
+		}
+	}
 	return p, nil
+}
+
+func (f Field) holds(inner Field) bool {
+	depth := len(f.Keys)
+	return f.FromRoot == inner.FromRoot && 0 < depth && depth < len(inner.Keys) && slices.Equal(f.Keys, inner.Keys[:depth])
 }
 
 func (p *Pattern) fieldIndex(field Field) int {
@@ -99,6 +113,9 @@ func parseCapture(capture string) (field Field, kind Type, err error) {
 		return field, kind, fmt.Errorf("capture %s has the unknown type %q; use int or float", name, typeName)
 	}
 
+	if name == "." {
+		return Field{}, kind, nil
+	}
 	path, fromRoot := strings.CutPrefix(name, ".")
 	keys := strings.Split(path, ".")
 	if strings.HasPrefix(path, "[") && strings.HasSuffix(path, "]") {
@@ -113,9 +130,10 @@ func parseCapture(capture string) (field Field, kind Type, err error) {
 // Fields returns the places that the pattern's captures go to.
 func (p *Pattern) Fields() []Field { return p.fields }
 
-// Match searches text, and appends a capture for each named group that took part in the match.
-// Captures for the same field are next to each other.
+// Match searches text, and returns a capture for each named group that took part in the match.
+// Captures for the same field are next to each other. They reuse the memory of captures.
 func (p *Pattern) Match(matcher *regex.Matcher, text []byte, captures []Capture) (_ []Capture, matched bool, err error) {
+	captures = captures[:0]
 	match, err := matcher.Find(p.regex, text)
 	if match == nil {
 		return captures, false, err
@@ -131,7 +149,19 @@ func (p *Pattern) Match(matcher *regex.Matcher, text []byte, captures []Capture)
 			return captures, true, fmt.Errorf("the text captured for %s is not a number that fits its type", p.fields[g.field])
 		}
 	}
-	return captures, true, nil
+	return captures, true, p.clash(captures)
+}
+
+func (p *Pattern) clash(captures []Capture) error {
+	captured := func(field int) bool {
+		return slices.ContainsFunc(captures, func(c Capture) bool { return c.Field == field })
+	}
+	for _, pair := range p.clashes {
+		if captured(pair[0]) && captured(pair[1]) {
+			return fmt.Errorf("%s cannot both be captured and hold %s", p.fields[pair[0]], p.fields[pair[1]])
+		}
+	}
+	return nil
 }
 
 func (c *Capture) convert() (ok bool) {

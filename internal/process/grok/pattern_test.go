@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"sluice/internal/process/regex"
+	"sluice/internal/testenv"
 )
 
 func mustCompile(t testing.TB, library *Library, pattern string) *Pattern {
@@ -70,10 +71,15 @@ func TestCaptures(t *testing.T) {
 	check(`a(?: %{INT:n})?(?: %{WORD:w})`, "a b", `w="b"`)
 	check(`%{INT:v:int}|%{WORD:v}`, "x", `v="x"`)
 	check(`%{WORD:a} %{WORD:b} %{WORD:[a]}`, "1 2 3", `a="1" a="3" b="2"`)
+	check(`%{INT:a}|%{WORD:a.b}`, "x", `a/b="x"`)
+	check(`%{WORD:a} %{WORD:a.b}`, "x y", "a cannot both be captured and hold a.b")
 	check(`^%{WORD:w}$`, "last\n", `w="last"`)
 	check(`%{GREEDYDATA:line}`, "one\ntwo", `line="one"`)
 	check(`(?m)%{GREEDYDATA:lines}`, "one\ntwo", `lines="one\ntwo"`)
 	check(`%{INT:n}%\{x\}`, "5%{x}", `n="5"`)
+	check(`%{MONTHNUM:m} %{IP:ip}$`, "12 ::ffff:192.0.2.1", `m="12" ip="::ffff:192.0.2.1"`)
+	check(`%{IP:ip}`, "::ffff:192.0.2.1", `ip="::ffff:192"`)
+	check(`%{MONTHNUM:m}`, "12", `m="1"`)
 }
 
 func TestBadPatterns(t *testing.T) {
@@ -163,4 +169,13 @@ func FuzzPattern(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestDocsListTheBuiltInNames(t *testing.T) {
+	page := read(t, filepath.Join(testenv.Root(), "docs", "grok.md"))
+	for _, name := range NewLibrary(true).Names() {
+		if !strings.Contains(page, "`"+name+"`") {
+			t.Errorf("%s is missing", name)
+		}
+	}
 }

@@ -32,10 +32,19 @@ func (m *Matcher) run(program []instruction, pos int) (int, error) {
 		}
 		in := &program[pc]
 		ok := true
-		if len(m.failures) > 0 && in.choice > 0 && m.triedBefore(in, pos) {
-			goto fail
+		op := in.op
+		if m.remembers(in) {
+			if in.max == unbounded {
+				op = opRememberedRun
+			} else if m.triedBefore(in, pos) {
+				op = opFail
+			}
 		}
-		switch in.op {
+		switch op {
+		case opFail:
+			ok = false
+		case opRememberedRun:
+			pos, ok = m.enterRemembered(program, pc, pos)
 		case opMatch:
 			return pos, nil
 		case opLiteral:
@@ -96,23 +105,10 @@ func (m *Matcher) run(program []instruction, pos int) (int, error) {
 		}
 		if ok {
 			pc++
-			continue
-		}
-	fail:
-		if pc, pos, ok = m.resume(program); !ok {
+		} else if pc, pos, ok = m.resume(program); !ok {
 			return -1, nil
 		}
 	}
-}
-
-// triedBefore notes that a choice is being tried at pos. Had an earlier try succeeded, the search
-// would be over.
-func (m *Matcher) triedBefore(in *instruction, pos int) bool {
-	index := uint(int(in.choice-1)*(len(m.text)+1) + pos)
-	word, bit := &m.failures[index/64], uint64(1)<<(index%64)
-	tried := *word&bit != 0
-	*word |= bit
-	return tried
 }
 
 // resume takes the next way of the latest open choice.
@@ -129,7 +125,9 @@ func (m *Matcher) resume(program []instruction) (pc, pos int, ok bool) {
 		case opGreedy:
 			pos, ok = m.giveBack(program, pc, previous(m.text, pos), int(f.bound))
 		case opLazy:
-			if width := in.class.widthAt(m.text, pos); width > 0 {
+			if width := in.class.widthAt(m.text, pos); width > 0 && in.max == unbounded && m.remembers(in) {
+				pos, ok = m.endLazyAt(in, pc, pos+width)
+			} else if width > 0 {
 				pos, ok = m.takeMore(program, pc, pos+width, int(f.bound)-1)
 			}
 		case opStepBack:

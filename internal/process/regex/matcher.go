@@ -14,14 +14,14 @@ var ErrTooCostly = errors.New("the regular expression takes too long on this tex
 // take away. What it needs beyond that comes from a reserve which the searches of a chunk share.
 // So a chunk's cost is bounded by its size, and hard lines never starve the ordinary ones.
 const (
-	maxStepsPerSearch = 10_000_000 // about 100 ms of the dearest steps
+	maxStepsPerSearch = 10_000_000 // within 100 ms: see BenchmarkSearchLimit
 	reserveSteps      = 5 * maxStepsPerSearch
 	allowancePerText  = 2000
 	allowancePerByte  = 100
 )
 
 // Nearly all searches end within a few steps for each byte. One that does not starts again, and now
-// remembers where each choice has failed, which makes most exponential searches quadratic at worst.
+// remembers where each choice has failed, which makes most searches linear however they backtrack.
 const (
 	forgetfulStepsPerText = 500
 	forgetfulStepsPerByte = 8

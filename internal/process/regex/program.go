@@ -15,9 +15,10 @@ const (
 	opOne                      // consume one character of class
 
 	// A run of min to max characters of class.
-	opPossessive // the longest only
-	opGreedy     // the longest first
-	opLazy       // the shortest first
+	opPossessive    // the longest only
+	opGreedy        // the longest first
+	opLazy          // the shortest first
+	opRememberedRun // in no program: what the three become in a search that remembers
 
 	opJump        // go to target
 	opSplit       // go to target, and if that fails to alternative

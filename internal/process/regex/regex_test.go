@@ -155,7 +155,7 @@ func TestExponentialSearchesAreAnswered(t *testing.T) {
 }
 
 func TestCostGrowsWithTheText(t *testing.T) {
-	for _, expression := range []string{`\w+=\d`, `.*=\d`, `.*?=\d`, `^\d`, `(?:[^=]|=\D)*$`} {
+	for _, expression := range []string{`\w+=\d`, `.*=\d`, `.*?=\d`, `^\d`, `(?:[^=]|=\D)*$`, `a.*?a.*?\d`, `a.+a\w*\d`, `a\w++\d`} {
 		r := mustCompile(t, expression, Ruby)
 		short, long := spent(t, r, strings.Repeat("a", 1e4)+"=x"), spent(t, r, strings.Repeat("a", 1e5)+"=x")
 		if long > 11*short {
@@ -215,7 +215,7 @@ func BenchmarkSearchLimit(b *testing.B) {
 		})
 	}
 	run("choices", hopeless, hardText(60))
-	run("greedy", `a\w+\w+\d`, hardText(1e5))
-	run("lazy", `a.*?\d`, hardText(1e5))
-	run("wide", `é\p{L}+\d`, []byte(strings.Repeat("é日", 1e5)))
+	run("greedy", `(a)\w+\w+\d\1`, hardText(1e5))
+	run("lazy", `(a).*?\d\1`, hardText(1e5))
+	run("wide", `(é)\p{L}+\d\1`, []byte(strings.Repeat("é日", 1e5)))
 }
