@@ -1,0 +1,151 @@
+// Package mongo is the output that stores records in MongoDB.
+//
+// A write groups its events by collection (output.go, names.go), sees that each collection is as
+// configured (prepare.go), inserts the documents and sets aside those that are invalid (writer.go),
+// and reads the server's answer document by document (insert.go, errors.go).
+package mongo
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+
+	"sluice/internal/config"
+	"sluice/internal/mongoconn"
+	"sluice/internal/output"
+	"sluice/internal/output/mongo/document"
+	"sluice/internal/record"
+	"sluice/internal/telemetry"
+)
+
+// Settings are the mongo output's.
+type Settings struct {
+	mongoconn.Settings
+
+	Database        record.Template `key:"database" doc:"Template of the database's name. Default: the connection string's database."`
+	Collection      record.Template `key:"collection" default:"untagged" doc:"Template of the collection's name."`
+	TagMapped       bool            `key:"tag_mapped" doc:"Use the tag as the collection's name, or collection if nothing is left of it."`
+	RemoveTagPrefix string          `key:"remove_tag_prefix" doc:"Text to take off the start of the collection's name."`
+
+	Capped      bool          `key:"capped" doc:"Create collections as capped ones."`
+	CappedSize  config.Size   `key:"capped_size,positive" doc:"The size of a capped collection."`
+	CappedMax   int           `key:"capped_max,positive" max:"2147483647" doc:"The most documents that a capped collection keeps."`
+	ExpireAfter time.Duration `key:"expire_after" max:"2147483647" doc:"Have MongoDB delete a document this long after its time."`
+	TimeSeries  *TimeSeries   `key:"timeseries" doc:"Create collections as time series. These have no unique _id, so a retry can repeat a document."`
+	Indexes     []Index       `key:"indexes" doc:"Indexes to create on each collection. One written as text is its fields, such as level or level -time."`
+
+	WriteConcern string `key:"write_concern" doc:"How many members must have a write: majority, a number, or a replica set's own mode. Default: the connection string's w, or else majority."`
+	Journaled    *bool  `key:"journaled" doc:"Wait until a write is in the journal. MongoDB does so for majority unless this is off."`
+	NumRetries   int    `key:"num_retries" default:"60" min:"0" max:"100000" doc:"How often one write is tried again, half a second apart, during a failover."`
+
+	TimeKey        string `key:"time_key" default:"time" doc:"The field that holds the record's time, as a date."`
+	IncludeTimeKey bool   `key:"include_time_key" default:"true" doc:"Store the record's time."`
+	TagKey         string `key:"tag_key" default:"tag" doc:"The field that holds the tag."`
+	IncludeTagKey  bool   `key:"include_tag_key" doc:"Store the tag."`
+
+	IDKey         []record.Path `key:"id_key" doc:"Fields whose values together identify a record, and so make its _id. Of records with the same values, the first is stored."`
+	DateKeys      []record.Path `key:"date_keys" doc:"Fields to store as dates, where their value reads as one."`
+	ObjectIDKeys  []record.Path `key:"object_id_keys" doc:"Fields to store as ObjectIds, where their value is 24 hexadecimal digits."`
+	ReplaceDot    *string       `key:"replace_dot_in_key_with" doc:"Text that replaces each dot in a key, at every depth."`
+	ReplaceDollar *string       `key:"replace_dollar_in_key_with" doc:"Text that replaces a $ at the start of a key, at every depth."`
+
+	IgnoreInvalidRecord bool          `key:"ignore_invalid_record" doc:"Drop and count a record that cannot be stored as it is, instead of setting it aside as __broken_data."`
+	ExcludeBrokenFields []record.Path `key:"exclude_broken_fields" doc:"Fields that stay readable beside __broken_data."`
+}
+
+// Build checks the settings and makes the output.
+func (s *Settings) Build(at config.Node, name string, scope telemetry.Scope) output.Output {
+	var fixedDatabase string
+	if s.Database.IsConstant() {
+		fixedDatabase = s.Database.String()
+	}
+	conn := s.Conn(at, fixedDatabase, scope)
+	scope = scope.With("output", name)
+	o := &Output{
+		scope:        scope,
+		conn:         conn,
+		names:        s.namer(at, conn.Database()),
+		format:       s.format(at, scope),
+		writeConcern: s.writeConcern(at, conn.WriteConcern()),
+		retries:      s.NumRetries,
+		dropInvalid:  s.IgnoreInvalidRecord,
+		invalid:      scope.Nuisance("a record cannot be stored as it is"),
+		failover:     scope.Nuisance("a write to MongoDB was interrupted and is tried again"),
+		spellings:    newCache[string, string](),
+	}
+	if wanted := s.layout(at); !wanted.isPlain() {
+		o.preparer = newPreparer(wanted, o.writeConcern, scope)
+	}
+	return o
+}
+
+func (s *Settings) format(at config.Node, scope telemetry.Scope) *document.Format {
+	format := &document.Format{
+		TimeKey: s.TimeKey, IncludeTime: s.IncludeTimeKey, IDKey: s.IDKey,
+		Dot: s.ReplaceDot, Dollar: s.ReplaceDollar, BesideBroken: s.ExcludeBrokenFields,
+	}
+	checkFieldName(at.Key("time_key"), s.TimeKey)
+	if s.IncludeTagKey {
+		format.TagKey = s.TagKey
+		if checkFieldName(at.Key("tag_key"), s.TagKey); s.TagKey == s.TimeKey {
+			at.Key("tag_key").Errorf("is the same field as time_key")
+		}
+	} else if at.Has("tag_key") && !at.Has("include_tag_key") {
+		at.Key("tag_key").Warnf("has no effect without include_tag_key")
+	}
+	for key, text := range map[string]*string{"replace_dot_in_key_with": s.ReplaceDot, "replace_dollar_in_key_with": s.ReplaceDollar} {
+		if text != nil && !isStorableKey(*text) {
+			at.Key(key).Errorf("must be UTF-8 text without a NUL byte")
+		}
+	}
+	toDates, err := document.ToDates(s.DateKeys, scope.Now)
+	if err != nil {
+		at.Key("date_keys").Errorf("%v", err)
+	}
+	format.Conversions = append(document.ToObjectIDs(s.ObjectIDKeys), toDates...)
+	return format
+}
+
+func isStorableKey(key string) bool { return utf8.ValidString(key) && !strings.Contains(key, "\x00") }
+
+// checkFieldName checks the name of a top-level field that we add or that MongoDB must find.
+func checkFieldName(at config.Node, name string) {
+	switch {
+	case name == "" || strings.Contains(name, ".") || name[0] == '$' || !isStorableKey(name):
+		at.Errorf("%q must name a top-level field, with no dot in it and no $ in front", name)
+	case name == "_id" || strings.HasPrefix(name, "__broken_"):
+		at.Errorf("%q is a field with another use", name)
+	}
+}
+
+// writeConcern lays the settings over the connection string's, and returns what commands carry.
+func (s *Settings) writeConcern(at config.Node, fromURI *writeconcern.WriteConcern) bson.Raw {
+	concern := *cmp.Or(fromURI, &writeconcern.WriteConcern{})
+	concern.Journal = cmp.Or(s.Journaled, concern.Journal)
+	text := strings.TrimSpace(s.WriteConcern)
+	if members, err := strconv.Atoi(text); err == nil {
+		if concern.W = members; members < 0 || members > 50 {
+			at.Key("write_concern").Errorf("%q must be majority, a number from 1 to 50, or a replica set's own mode", text)
+		}
+	} else if strings.EqualFold(text, "majority") || text == "" && concern.W == nil {
+		concern.W = "majority"
+	} else if text != "" {
+		concern.W = text
+		at.Key("write_concern").Warnf("%q is not majority or a number, so the replica set must define it in getLastErrorModes", text)
+	}
+	if concern.W == 0 {
+		at.Key("write_concern").Warnf("0 is taken as 1, since an unacknowledged write would hide lost records")
+		concern.W = 1
+	}
+	fields := bson.D{{Key: "w", Value: concern.W}}
+	if concern.Journal != nil {
+		fields = append(fields, bson.E{Key: "j", Value: *concern.Journal})
+	}
+	encoded, _ := bson.Marshal(fields) // text, numbers and booleans always encode
+	return encoded
+}
