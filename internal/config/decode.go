@@ -113,7 +113,7 @@ func (n Node) decode(target reflect.Value, setting Setting) {
 	case target.Type() == reflect.TypeFor[Node]():
 		target.Set(reflect.ValueOf(n.Structured()))
 	case target.Type() == reflect.TypeFor[Pairs]():
-		target.Set(reflect.ValueOf(n.pairs()))
+		target.Set(reflect.ValueOf(n.Pairs()))
 	case target.Kind() == reflect.Pointer:
 		target.Set(reflect.New(target.Type().Elem()))
 		n.decode(target.Elem(), setting)
@@ -155,7 +155,8 @@ func (n Node) asList(whole bool) []Node {
 	return []Node{n}
 }
 
-func (n Node) pairs() Pairs {
+// Pairs reads the node as a map of text to text, and reports what is not.
+func (n Node) Pairs() Pairs {
 	var pairs Pairs
 	for _, item := range n.asList(false) {
 		if item.kind == Map {

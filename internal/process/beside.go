@@ -49,10 +49,10 @@ func (f *field) offer(key []byte, value record.Value, overwrite bool) bool {
 	switch {
 	case b.inMetadata:
 		f.err = errMetadata
-	case !value.FitsBelow(b.depth):
+	case !fitsBelow(b.depth, value):
 		f.err = errTooDeep
 	case isMetadataKey(key):
-	case !overwrite && (b.home != nil && b.home.Get(key) != nil || b.wasOffered(key)):
+	case !overwrite && (b.home != nil && b.home.Kind(key) != record.Missing || b.wasOffered(key)):
 	default:
 		b.edits = append(b.edits, edit{key: key, value: value})
 		if b.offered != nil {

@@ -5,15 +5,29 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"sluice/internal/record/recordtest"
 	"sluice/internal/testenv"
+	"sluice/internal/testenv/dnstest"
 )
 
 // localise points an example's files and servers at ones that the test has.
-func localise(_ *testing.T, yaml string) string {
+func localise(t *testing.T, yaml string) string {
+	if strings.Contains(yaml, "geoip2") {
+		yaml = strings.ReplaceAll(yaml, "GeoLite2-City.mmdb", strconv.Quote(cityDatabase(t)))
+	}
+	if strings.Contains(yaml, "name_resolver") {
+		const inTheDocs = `resolver: "127.0.0.1:5353"`
+		if !strings.Contains(yaml, inTheDocs) {
+			t.Fatalf("the example must have %s, or it would ask real DNS", inTheDocs)
+		}
+		server := dnstest.Start(t)
+		server.SetPTR("192.0.2.1", "gateway.example.com")
+		yaml = strings.ReplaceAll(yaml, inTheDocs, "timeout: 30s, resolver: "+strconv.Quote(server.Addr()))
+	}
 	return yaml
 }
 

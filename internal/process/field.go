@@ -1,6 +1,7 @@
 package process
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"time"
@@ -39,8 +40,8 @@ type field struct {
 	scratch []byte
 }
 
-func (f *field) start(r *record.Record, m *match, d *destination) {
-	f.value, f.batch, f.record, f.match, f.destination = m.value, r.Batch(), r, m, d
+func (f *field) start(r *record.Record, m *match) {
+	f.value, f.batch, f.record, f.match, f.destination = m.value, r.Batch(), r, m, m.selector.destination
 	f.result, f.replacement, f.removed, f.setsTime, f.err = nil, nil, false, false, nil
 	f.beside.reset()
 }
@@ -65,14 +66,9 @@ func (f *field) remove() { f.removed = true }
 // setTime changes the record's time.
 func (f *field) setTime(t time.Time) { f.time, f.setsTime = t.UTC(), true }
 
-// source returns the place of the field itself. It has no map, and the field fails, if the result
-// for another field of the record has just replaced that map.
-func (f *field) source() (at place) {
-	if s := f.match.selector; s.glob != nil {
-		at.in, at.key = f.record.Open(s.name.prefix), f.match.key
-	} else {
-		at.in, at.key = f.record.Parent(s.name.path)
-	}
+// source returns the place of the field itself.
+func (f *field) source() place {
+	at := f.match.locate(f.record)
 	if at.in == nil {
 		f.err = errBlocked
 	}
@@ -90,10 +86,10 @@ func (f *field) sourceDepth() int {
 // target returns the place of the destination, the number of maps around it, and whether it is
 // part of the Kubernetes metadata.
 func (f *field) target() (at place, depth int, inMetadata bool) {
-	if n := f.match.selector.destination; n != nil {
+	n := &f.destination.name
+	if !f.destination.varies {
 		return n.locate(f.record), len(n.keys), isMetadataKey(n.keys[0])
 	}
-	n := &f.destination.name
 	f.keys = f.destination.appendKeys(f.keys[:0], f.match.key, f.batch, &f.scratch)
 	first := f.keys[0]
 	if !n.prefix.IsZero() {
@@ -101,14 +97,14 @@ func (f *field) target() (at place, depth int, inMetadata bool) {
 	}
 	at, inMetadata = n.below(f.record, f.keys), isMetadataKey(first)
 	// The record chose this name, so it can be metadata only beside a field that already is.
-	if inMetadata && (len(at.via) > 0 || at.in == f.record.Root() || at.in != f.source().in) {
+	if around := n.keys[:len(n.keys)-1]; inMetadata && (len(around) == 0 || !sameKeys(around, f.match.selector.name.keys)) {
 		f.err = errMetadata
 	}
 	return at, len(n.keys), inMetadata
 }
 
 func (f *field) commit() error {
-	if f.result != nil {
+	if f.result != nil && (f.destination != nil || !bytes.Equal(f.result, f.value)) {
 		f.commitResult()
 	}
 	if f.err != nil {
@@ -140,7 +136,7 @@ func (f *field) commitResult() {
 	}
 	switch {
 	case f.err != nil:
-	case !f.result.FitsBelow(depth):
+	case !fitsBelow(depth, f.result):
 		f.err = errTooDeep
 	case !at.set(f.result):
 		f.err = errBlocked

@@ -2,10 +2,8 @@ package process
 
 import (
 	"errors"
-	"fmt"
 	"iter"
 
-	"sluice/internal/config"
 	"sluice/internal/record"
 )
 
@@ -30,58 +28,39 @@ const (
 	manyKeys               // see field.setBeside and field.offer
 )
 
-// fieldPlan is what a field processor's common settings come to.
-type fieldPlan struct {
-	typeName    string
-	selectors   []selector
-	destination *destination // nil for in place
-	failureKey  *name
-}
-
 // fieldWorkers is what the build method of a field processor returns.
 func fieldWorkers(common *Common, source *Source, target *Target, makes result, newWorker func() fieldWorker) func() worker {
-	plan := &fieldPlan{selectors: source.selectors(common.At)}
-	plan.typeName, _ = config.Lookup(common.Type, Types().Names())
-	if source.FailureKey != "" {
-		key, err := parseName(source.Path, source.FailureKey)
-		if err != nil {
-			common.At.Key("failure_key").Errorf("%v", err)
-		}
-		plan.failureKey = &key
-	}
+	selectors, note := source.selectors(common.At), source.failureNote(common.At)
 	if target.Destination != "" {
-		if err := plan.sendTo(source.Path, target.Destination, makes); err != nil {
+		if err := sendTo(selectors, source.Path, target.Destination, makes); err != nil {
 			common.At.Key("destination").Errorf("%v", err)
 		}
 	}
-	return func() worker { return &fieldStep{plan: plan, own: newWorker()} }
+	return func() worker { return &fieldStep{selectors: selectors, note: note, own: newWorker()} }
 }
 
-func (p *fieldPlan) sendTo(prefix record.Path, text string, makes result) (err error) {
-	if p.destination, err = parseDestination(prefix, text); err != nil {
+func sendTo(selectors []selector, prefix record.Path, text string, makes result) error {
+	d, err := parseDestination(prefix, text)
+	if err != nil {
 		return err
 	}
-	if makes == oneValue && p.destination.name.path.IsZero() {
+	if makes == oneValue && d.name.path.IsZero() {
 		return errors.New("must name a field, since the result is one value")
 	}
-	for i := range p.selectors {
-		if s := &p.selectors[i]; s.glob == nil {
-			s.destination = p.destination.forName(s.name)
-		} else if !p.destination.varies() {
-			s.destination = &p.destination.name
-		}
+	for i := range selectors {
+		selectors[i].destination = d.of(&selectors[i])
 	}
 	return nil
 }
 
 // fieldStep is the worker of every field processor.
 type fieldStep struct {
-	plan *fieldPlan
-	own  fieldWorker
+	selectors []selector
+	note      failureNote
+	own       fieldWorker
 
-	field   field
-	matches []match
-	listed  []record.Field
+	finder fieldFinder
+	field  field
 }
 
 func (s *fieldStep) begin(p *pass) {
@@ -94,9 +73,8 @@ func (s *fieldStep) begin(p *pass) {
 				if !p.step.when.Holds(r, p.Tag) {
 					continue
 				}
-				s.matches = appendMatches(s.matches[:0], s.plan.selectors, r, &s.listed)
-				for _, m := range s.matches {
-					if !yield(m.value) {
+				for _, m := range s.finder.find(s.selectors, r) {
+					if m.value.Kind() != record.Nil && !yield(m.value) {
 						return
 					}
 				}
@@ -113,15 +91,18 @@ func (s *fieldStep) end() {
 
 // process treats each field by itself: one that fails stays as it was, and the others go on.
 func (s *fieldStep) process(p *pass, r *record.Record) error {
-	s.matches = appendMatches(s.matches[:0], s.plan.selectors, r, &s.listed)
-	if len(s.matches) > 1 {
+	matches := s.finder.find(s.selectors, r)
+	if len(matches) > 1 {
 		p.checkpoint()
 	}
 	var failed *match
 	var cause error
-	for i := range s.matches {
-		m := &s.matches[i]
-		s.field.start(r, m, s.plan.destination)
+	for i := range matches {
+		m := &matches[i]
+		if m.value.Kind() == record.Nil {
+			continue
+		}
+		s.field.start(r, m)
 		err := s.own.apply(&s.field)
 		if err == nil {
 			err = s.field.commit()
@@ -134,19 +115,5 @@ func (s *fieldStep) process(p *pass, r *record.Record) error {
 	if failed == nil {
 		return nil
 	}
-	if s.plan.failureKey == nil && p.firstFailure != nil && p.Trace == nil {
-		return cause // nobody will read more than a count, and failures can be most of a chunk
-	}
-	err := fmt.Errorf("%s: %w", failed.String(), cause)
-	if s.plan.failureKey != nil {
-		s.plan.failureKey.locate(r).set(r.Batch().NewText([]byte(s.plan.typeName + ": " + err.Error())))
-	}
-	return err
-}
-
-func (m *match) String() string {
-	if m.selector.glob == nil {
-		return m.selector.name.path.String()
-	}
-	return m.selector.name.prefix.Join(record.KeyPath(string(m.key))).String()
+	return s.note.fail(p, r, failed, cause)
 }

@@ -46,7 +46,7 @@ func keysOf(path record.Path) [][]byte {
 
 // locate returns the place that a write to the name goes to: where a read finds it, if one does.
 func (n *name) locate(r *record.Record) place {
-	if len(n.keys) > 1 && r.Get(n.path) != nil {
+	if len(n.keys) > 1 && r.Kind(n.path) != record.Missing {
 		parent, key := r.Parent(n.path)
 		return place{in: parent, key: key}
 	}
@@ -58,7 +58,7 @@ func (n *name) below(r *record.Record, keys [][]byte) place {
 	switch {
 	case n.prefix.IsZero():
 		return placeOf(r.Root(), keys)
-	case r.Get(n.prefix).Kind() == record.Map:
+	case r.Kind(n.prefix) == record.Map:
 		return placeOf(r.Open(n.prefix), keys)
 	}
 	return placeOf(r.Root(), slices.Concat(n.keys[:len(n.keys)-len(n.ownKeys)], keys))
@@ -79,16 +79,14 @@ var errBlocked = errors.New("the destination lies below a field that is not a ma
 
 // kind returns what is at the place, and false if something other than a map is on the way.
 func (p place) kind() (kind record.Kind, reachable bool) {
-	if len(p.via) == 0 {
-		return p.in.Get(p.key).Kind(), true
-	}
-	value := p.in.Get(p.via[0])
-	for _, key := range p.via[1:] {
-		if value.Kind() == record.Map {
-			value = value.Key(key)
+	in := p.in
+	for _, key := range p.via {
+		if kind := in.Kind(key); kind != record.Map {
+			return record.Missing, kind <= record.Nil
 		}
+		in = in.Child(key)
 	}
-	return value.Key(p.key).Kind(), value.Kind() == record.Map || value.Kind() <= record.Nil
+	return in.Kind(p.key), true
 }
 
 // open creates the maps on the way and returns the last. If it is blocked it changes nothing and returns nil.
@@ -108,6 +106,12 @@ func (p place) set(value record.Value) bool {
 		in.Set(p.key, value)
 	}
 	return in != nil
+}
+
+// fitsBelow reports whether a record stays readable with that many maps around the value.
+func fitsBelow(depth int, value record.Value) bool {
+	room := max(record.MaxDepth-depth, 0)
+	return len(value) <= room || value.NestsWithin(room) // each level takes a byte
 }
 
 // isMetadataKey reports whether routes and quotas would read a key of the body as Kubernetes metadata.

@@ -79,5 +79,5 @@ func couldBeJSON(text []byte) bool {
 	case 't', 'f', 'n':
 		return len(text) <= len("false")
 	}
-	return len(bytes.TrimLeft(text, "0123456789+-.eE")) == 0
+	return isDecimal(view(text))
 }

@@ -23,7 +23,18 @@ type Settings interface {
 // Types returns the table of processors.
 func Types() config.Types[Settings] {
 	types := config.Types[Settings]{
-		"parse_json": func() Settings { return new(parseJSONSettings) },
+		"convert":         func() Settings { return new(convertSettings) },
+		"date_parser":     func() Settings { return new(dateParserSettings) },
+		"decode_url":      func() Settings { return new(decodeURLSettings) },
+		"drop":            func() Settings { return new(dropSettings) },
+		"geoip2":          func() Settings { return new(geoip2Settings) },
+		"grok":            func() Settings { return new(grokSettings) },
+		"modify":          func() Settings { return new(modifySettings) },
+		"name_resolver":   func() Settings { return new(nameResolverSettings) },
+		"parse_json":      func() Settings { return new(parseJSONSettings) },
+		"syslog_priority": func() Settings { return new(syslogPrioritySettings) },
+		"user_agent":      func() Settings { return new(userAgentSettings) },
+		"var_extractor":   func() Settings { return new(varExtractorSettings) },
 	}
 	maps.Copy(types, faultTypes())
 	return types

@@ -15,19 +15,18 @@ import (
 
 // Source holds the settings that choose a field processor's fields.
 type Source struct {
-	Field      string      `key:"field" doc:"The field to work on. A record without it is skipped."`
-	Fields     []string    `key:"fields" doc:"Several fields, or globs on whole key names, in which * also matches dots and slashes."`
-	Path       record.Path `key:"path" doc:"A prefix for every field that this step reads and writes. A name with a leading dot starts at the root instead."`
-	FailureKey string      `key:"failure_key" doc:"A field in which to note why the step failed."`
+	Field  string   `key:"field" doc:"The field to work on. A record without it is skipped."`
+	Fields []string `key:"fields" doc:"Several fields, or globs on whole key names, in which * also matches dots and slashes."`
+	Editing
 }
 
-// selector is `field`, or one entry of `fields`.
+// selector is `field`, or one reading of an entry of `fields`.
 type selector struct {
-	name name          // of a glob, only its prefix
+	name name          // of the field, or of the map whose keys the glob is held against
 	glob *glob.Pattern // nil for a plain name
 	// A glob passes over the metadata that routes rely on, unless it spells out that it means it.
 	sparesMetadata bool
-	destination    *name // nil for in place, and where it depends on the key that a glob found
+	destination    *destination // nil for in place
 }
 
 // match is a field that a record has.
@@ -35,6 +34,23 @@ type match struct {
 	selector *selector
 	key      []byte // only for a glob
 	value    record.Value
+}
+
+func (m *match) String() string {
+	if m.selector.glob == nil {
+		return m.selector.name.path.String()
+	}
+	return m.selector.name.path.Join(record.KeyPath(string(m.key))).String()
+}
+
+// locate returns the field's place. That has no map if an edit since find has replaced the map.
+func (m *match) locate(r *record.Record) (at place) {
+	if s := m.selector; s.glob != nil {
+		at.in, at.key = r.Open(s.name.path), m.key
+	} else {
+		at.in, at.key = r.Parent(s.name.path)
+	}
+	return at
 }
 
 func (s *Source) selectors(at config.Node) []selector {
@@ -51,69 +67,87 @@ func (s *Source) selectors(at config.Node) []selector {
 		}
 		return []selector{{name: n}}
 	}
-	selectors := make([]selector, len(s.Fields))
-	for i, text := range s.Fields {
+	return parseSelectors(at.Key("fields"), s.Path, s.Fields)
+}
+
+func parseSelectors(at config.Node, prefix record.Path, texts []string) (selectors []selector) {
+	for i, text := range texts {
 		var err error
-		if selectors[i], err = parseSelector(s.Path, text); err != nil {
-			at.Key("fields").Index(i).Errorf("%v", err)
+		if selectors, err = appendSelectors(selectors, prefix, text); err != nil {
+			at.Index(i).Errorf("%v", err)
 		}
 	}
 	return selectors
 }
 
-func parseSelector(prefix record.Path, text string) (selector, error) {
+func appendSelectors(selectors []selector, prefix record.Path, text string) ([]selector, error) {
 	pattern, anchored := strings.CutPrefix(text, ".")
 	if strings.HasPrefix(pattern, "$") || glob.QuoteMeta(pattern) == pattern {
 		n, err := parseName(prefix, text)
-		return selector{name: n}, err
+		return append(selectors, selector{name: n}), err
 	}
 	if anchored {
 		prefix = record.Path{}
 	}
-	compiled, err := glob.Compile(pattern)
-	if err != nil {
-		return selector{}, fmt.Errorf("glob %q: %w", text, err)
+	// As in a field path, a dot before the first wildcard may lead into a map or be part of a key.
+	for maps := []string{}; ; {
+		compiled, err := glob.Compile(pattern)
+		if err != nil {
+			return selectors, fmt.Errorf("glob %q: %w", text, err)
+		}
+		n := newName(prefix, record.KeyPath(maps...))
+		spares := n.path.IsZero() && !strings.HasPrefix(pattern, "kubernetes")
+		selectors = append(selectors, selector{name: n, glob: compiled, sparesMetadata: spares})
+		key, rest, dotted := strings.Cut(pattern, ".")
+		if !dotted || glob.QuoteMeta(key) != key {
+			return selectors, nil
+		}
+		maps, pattern = append(maps, key), rest
 	}
-	spares := prefix.IsZero() && !strings.HasPrefix(pattern, "kubernetes")
-	return selector{name: newName(prefix, record.Path{}), glob: compiled, sparesMetadata: spares}, nil
 }
 
-// appendMatches appends the fields that the selectors choose, each once. Null counts as missing.
-func appendMatches(matches []match, selectors []selector, r *record.Record, scratch *[]record.Field) []match {
+// fieldFinder finds the fields that selectors choose, reusing its memory.
+type fieldFinder struct {
+	matches []match
+	listed  []record.Field
+}
+
+// find returns each chosen field once. The slice is valid until the next call, and objects that
+// were opened before are not.
+func (m *fieldFinder) find(selectors []selector, r *record.Record) []match {
+	m.matches = m.matches[:0]
 	for i := range selectors {
 		s, earlier := &selectors[i], selectors[:i]
 		if s.glob == nil {
-			value := r.Get(s.name.path)
-			if value.Kind() > record.Nil && (i == 0 || !anyTakes(earlier, s.name.keys, nil)) {
-				matches = append(matches, match{selector: s, value: value})
+			last := len(s.name.keys) - 1
+			if value := r.Get(s.name.path); value != nil && !anyTakes(earlier, s.name.keys[:last], s.name.keys[last]) {
+				m.matches = append(m.matches, match{selector: s, value: value})
 			}
 			continue
 		}
-		var fields []record.Field
-		if s.name.prefix.IsZero() {
-			fields = r.View().Fields()
-		} else {
-			*scratch = r.Get(s.name.prefix).AppendFields((*scratch)[:0])
-			fields = *scratch
-		}
-		for _, f := range fields {
-			if f.Value.Kind() > record.Nil && s.takesKey(f.Key) && !anyTakes(earlier, s.name.keys, f.Key) {
-				matches = append(matches, match{selector: s, key: f.Key, value: f.Value})
+		for _, f := range m.fieldsAt(s.name.path, r) {
+			if s.takesKey(f.Key) && !anyTakes(earlier, s.name.keys, f.Key) {
+				m.matches = append(m.matches, match{selector: s, key: f.Key, value: f.Value})
 			}
 		}
 	}
-	return matches
+	return m.matches
+}
+
+func (m *fieldFinder) fieldsAt(path record.Path, r *record.Record) []record.Field {
+	if path.IsZero() {
+		return r.View().Fields()
+	}
+	m.listed = r.Get(path).AppendFields(m.listed[:0])
+	return m.listed
 }
 
 func (s *selector) takesKey(key []byte) bool {
 	return s.glob.Match(view(key)) && !(s.sparesMetadata && isMetadataKey(key)) && string(key) != record.BrokenKey
 }
 
-// anyTakes reports whether a selector chooses the field at keys, or at key below them if it is given.
+// anyTakes reports whether a selector chooses key in the map at keys.
 func anyTakes(selectors []selector, keys [][]byte, key []byte) bool {
-	if key == nil && len(keys) > 0 {
-		keys, key = keys[:len(keys)-1], keys[len(keys)-1]
-	}
 	for i := range selectors {
 		s := &selectors[i]
 		if s.glob != nil {

@@ -2,7 +2,6 @@ package process
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	"sluice/internal/record"
@@ -21,8 +20,9 @@ const placeholder = "__sluice_field__"
 
 // destination is a name that may hold the placeholder. One without keys is the body.
 type destination struct {
-	name  name
-	parts [][]string // each of the name's own keys, split at the placeholder
+	name   name
+	parts  [][]string // each of the name's own keys, split at the placeholder
+	varies bool       // whether it holds the placeholder
 }
 
 func parseDestination(prefix record.Path, text string) (*destination, error) {
@@ -37,27 +37,30 @@ func parseDestination(prefix record.Path, text string) (*destination, error) {
 	if err != nil {
 		return nil, errors.New(strings.ReplaceAll(err.Error(), placeholder, "${field}"))
 	}
+	return newDestination(n), nil
+}
+
+func newDestination(n name) *destination {
 	d := &destination{name: n}
 	for _, key := range n.own.Keys() {
 		d.parts = append(d.parts, strings.Split(key, placeholder))
+		d.varies = d.varies || strings.Contains(key, placeholder)
 	}
-	return d, nil
+	return d
 }
 
-func (d *destination) varies() bool {
-	return slices.ContainsFunc(d.parts, func(parts []string) bool { return len(parts) > 1 })
-}
-
-// forName returns the destination of a configured field: ${field}_n for a.b is a.b_n.
-func (d *destination) forName(source name) *name {
-	if !d.varies() {
-		return &d.name
+// of fills in as much of the field's name as the configuration tells: ${field}_n of a.b is a.b_n.
+func (d *destination) of(s *selector) *destination {
+	if !d.varies {
+		return d
 	}
 	const separator = "\x00"
-	own := strings.Join(d.name.own.Keys(), separator)
-	own = strings.ReplaceAll(own, placeholder, strings.Join(source.own.Keys(), separator))
-	n := newName(d.name.prefix, record.KeyPath(strings.Split(own, separator)...))
-	return &n
+	source := s.name.own.Keys()
+	if s.glob != nil {
+		source = append(source, placeholder)
+	}
+	own := strings.ReplaceAll(strings.Join(d.name.own.Keys(), separator), placeholder, strings.Join(source, separator))
+	return newDestination(newName(d.name.prefix, record.KeyPath(strings.Split(own, separator)...)))
 }
 
 // appendKeys appends the destination's own keys for a key that a glob found.

@@ -19,6 +19,8 @@ const memoBits = 7
 // collide, as the containers of a pod always do, would push each other out on every record.
 const ways = 4
 
+var emptyMap = Value{0x80}
+
 // Get returns the value at path.
 func (f *Finder) Get(view *View, path Path) Value {
 	if len(path.steps) == 0 {
@@ -27,7 +29,7 @@ func (f *Finder) Get(view *View, path Path) Value {
 	// Not inObject, whose index for wide records is built on demand and so cannot be shared.
 	for n, key := range path.steps[0].keys {
 		if i := search(view.root.fields, key); i >= 0 {
-			if found := f.inField(&view.root.fields[i], path.steps[n+1:]); found != nil {
+			if found := f.inField(&view.root.fields[i], path.steps[n+1:], false); found != nil {
 				return found
 			}
 		}
@@ -35,20 +37,21 @@ func (f *Finder) Get(view *View, path Path) Value {
 	return nil
 }
 
-func (f *Finder) inObject(o *Object, steps []step) Value {
+// With kindOnly, a map that is open for editing is not encoded: an empty one stands for it.
+func (f *Finder) inObject(o *Object, steps []step, kindOnly bool) Value {
 	if len(steps) == 0 {
 		return nil
 	}
-	found, _ := f.choose(o, steps)
+	found, _ := f.choose(o, steps, kindOnly)
 	return found
 }
 
 // choose returns the value at steps and how many of them its key in o spans, or nil and 1.
 // The shortest key is tried first, so that nested keys win over dotted ones.
-func (f *Finder) choose(o *Object, steps []step) (found Value, taken int) {
+func (f *Finder) choose(o *Object, steps []step, kindOnly bool) (found Value, taken int) {
 	for n, key := range steps[0].keys {
 		if field := o.find(key); field != nil {
-			if found = f.inField(field, steps[n+1:]); found != nil {
+			if found = f.inField(field, steps[n+1:], kindOnly); found != nil {
 				return found, n + 1
 			}
 		}
@@ -56,12 +59,14 @@ func (f *Finder) choose(o *Object, steps []step) (found Value, taken int) {
 	return nil, 1
 }
 
-func (f *Finder) inField(field *Field, steps []step) Value {
+func (f *Finder) inField(field *Field, steps []step, kindOnly bool) Value {
 	switch {
+	case len(steps) == 0 && kindOnly && field.open != nil:
+		return emptyMap
 	case len(steps) == 0:
 		return field.value()
 	case field.open != nil:
-		return f.inObject(field.open, steps)
+		return f.inObject(field.open, steps, kindOnly)
 	case field.Value.Kind() != Map:
 		return nil
 	}

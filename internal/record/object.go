@@ -44,6 +44,18 @@ func (o *Object) Get(key []byte) Value {
 	return nil
 }
 
+// Kind returns the kind of the value under key, on the terms of Record.Kind.
+func (o *Object) Kind(key []byte) Kind {
+	switch f := o.find(key); {
+	case f == nil:
+		return Missing
+	case f.open != nil:
+		return Map
+	default:
+		return f.Value.Kind()
+	}
+}
+
 func (f *Field) value() Value {
 	if f.open != nil {
 		return f.open.encode()

@@ -31,7 +31,12 @@ func (r *Record) Batch() *Batch { return r.batch }
 // Get returns the value at path. It does not allocate, and looking into a map that neighbouring
 // records share, such as their Kubernetes metadata, costs next to nothing.
 func (r *Record) Get(path Path) Value {
-	return r.batch.finder.inObject(&r.root, path.steps)
+	return r.batch.finder.inObject(&r.root, path.steps, false)
+}
+
+// Kind returns the kind of what is at path. Unlike Get, it need not encode a map that is being edited.
+func (r *Record) Kind(path Path) Kind {
+	return r.batch.finder.inObject(&r.root, path.steps, true).Kind()
 }
 
 // Root opens the body for editing.
@@ -52,7 +57,7 @@ func (r *Record) Parent(path Path) (parent *Object, key []byte) {
 	for steps := path.steps; len(steps) > 0 && parent != nil; {
 		taken := 1
 		if len(steps[0].keys) > 1 {
-			_, taken = r.batch.finder.choose(parent, steps)
+			_, taken = r.batch.finder.choose(parent, steps, true)
 		}
 		key, steps = steps[0].keys[taken-1], steps[taken:]
 		if len(steps) == 0 {
@@ -88,7 +93,7 @@ func (r *Record) Set(path Path, value Value) bool {
 
 // Delete removes what is at path.
 func (r *Record) Delete(path Path) {
-	if r.Get(path) != nil {
+	if r.Kind(path) != Missing {
 		parent, key := r.Parent(path)
 		parent.Delete(key)
 	}

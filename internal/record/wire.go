@@ -109,15 +109,6 @@ func Cut(b []byte) (value Value, rest []byte) {
 	return cutWithin(b, MaxDepth)
 }
 
-// FitsBelow reports whether the value stays within MaxDepth when that many maps enclose it.
-func (v Value) FitsBelow(levels int) bool {
-	if kind := v.Kind(); kind != Map && kind != Array || len(v) <= MaxDepth-levels {
-		return levels <= MaxDepth
-	}
-	within, _ := cutWithin(v, max(MaxDepth-levels, 0))
-	return within != nil
-}
-
 func cutWithin(b []byte, levels int) (value Value, rest []byte) {
 	length, containers := measure(b)
 	if length == 0 {

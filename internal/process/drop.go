@@ -1,0 +1,23 @@
+package process
+
+import "sluice/internal/record"
+
+type dropSettings struct {
+	Common
+}
+
+func (s *dropSettings) build(*Shared) func() worker {
+	if !s.At.Has("if") {
+		s.At.Key("if").Errorf("is required; write `if: true` to drop every record")
+	}
+	return func() worker { return dropper{} }
+}
+
+type dropper struct{}
+
+func (dropper) process(p *pass, _ *record.Record) error {
+	if p.Repeat {
+		return nil // the first verdict stands, even if the condition would now give another
+	}
+	return errDrop
+}

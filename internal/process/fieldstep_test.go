@@ -1,0 +1,110 @@
+package process
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"sluice/internal/record/recordtest"
+)
+
+func TestChoosingFields(t *testing.T) {
+	check := func(settings, in, want string) {
+		t.Helper()
+		newRig(t, `{type: decode_url, `+settings+`}`).check(in, want)
+	}
+	check(`path: query, fields: [".message", "param"]`,
+		`{"message":"a+b","param":"a+b","query":{"message":"a+b","param":"a+b"}}`,
+		`{"message":"a b","param":"a+b","query":{"message":"a+b","param":"a b"}}`)
+	check(`fields: ["message", "sub*"]`, `{"message":"+","subMessage":"+","other":"+","asub":"+"}`, `{"message":" ","subMessage":" ","other":"+","asub":"+"}`)
+	check(`path: l, fields: "app*"`, `{"l":{"app.k8s.io/name":"+","b":"+"},"app":"+"}`, `{"l":{"app.k8s.io/name":" ","b":"+"},"app":"+"}`)
+	check(`path: l, fields: ".app*"`, `{"l":{"app":"+"},"app":"+"}`, `{"l":{"app":"+"},"app":" "}`)
+	check(`fields: "q.*"`, `{"q":{"a":"+"},"q.b":"+","r":"+"}`, `{"q":{"a":" "},"q.b":" ","r":"+"}`)
+	check(`fields: [a, "a*", "*", a, q.a, "q.*"]`, `{"a":"%2541","":"%2541","q":{"a":"%2541"}}`, `{"a":"%41","":"%41","q":{"a":"%41"}}`)
+	check(`fields: "*"`, `{"n":1,"m":{"a":"+"},"z":null,"__broken_data":"+"}`, `{"n":1,"m":{"a":"+"},"z":null,"__broken_data":"+"}`)
+	check(`field: l.app.io/name`, `{"l":{"app":"+","app.io/name":"+"}}`, `{"l":{"app":"+","app.io/name":" "}}`)
+	check(`field: "$l['a*']"`, `{"l":{"a*":"+","ab":"+"}}`, `{"l":{"a*":" ","ab":"+"}}`)
+	check(`field: a`, `{"a":"first","a":"+"}`, `{"a":" "}`)
+	check(`path: no.such, fields: [a, "*"], failure_key: why`, `{"a":"+"}`, `{"a":"+"}`)
+	check(`field: a, if: 'n > 1 && $tag == "test"'`, `{"a":"+","n":2}`, `{"a":" ","n":2}`)
+	check(`field: a, if: 'n > 1'`, `{"a":"+"}`, `{"a":"+"}`)
+}
+
+func TestDestinations(t *testing.T) {
+	check := func(settings, in, want string) {
+		t.Helper()
+		newRig(t, `{type: convert, to: int, `+settings+`}`).check(in, want)
+	}
+	check(`field: a, destination: b.c`, `{"a":"1"}`, `{"a":"1","b":{"c":1}}`)
+	check(`field: a, destination: b`, `{"b":0,"a":1}`, `{"b":1,"a":1}`)
+	check(`field: a, destination: "@timestamp"`, `{"a":"1"}`, `{"a":"1","@timestamp":1}`)
+	check(`fields: [a, b.c], destination: "${field}_n"`, `{"a":"1","b":{"c":"2"}}`, `{"a":"1","b":{"c":"2","c_n":2},"a_n":1}`)
+	check(`field: a, destination: n.$FIELD`, `{"a":"1"}`, `{"a":"1","n":{"a":1}}`)
+	check(`field: a, destination: "$n['${field}.x']"`, `{"a":"1"}`, `{"a":"1","n":{"a.x":1}}`)
+	check(`fields: "*", destination: "n.${field}"`, `{"a.b":"1","${field}":"2"}`, `{"a.b":"1","${field}":"2","n":{"a.b":1,"${field}":2}}`)
+	check(`fields: "q.*", destination: "${field}_n"`, `{"q":{"a":"1"}}`, `{"q":{"a":"1","a_n":1}}`)
+	check(`path: p, field: a, destination: b`, `{"p":{"a":"1"}}`, `{"p":{"a":"1","b":1}}`)
+	check(`path: p, field: a, destination: .b`, `{"p":{"a":"1"}}`, `{"p":{"a":"1"},"b":1}`)
+	check(`path: p, field: .a, destination: "${field}"`, `{"a":"1"}`, `{"a":"1","p":{"a":1}}`)
+	check(`path: p.q, field: a, destination: b`, `{"p.q":{"a":"1"}}`, `{"p.q":{"a":"1","b":1}}`)
+	// Each field is read as it was before the step.
+	check(`fields: [a, a_], destination: "${field}_"`, `{"a":"1","a_":"2"}`, `{"a":"1","a_":1,"a__":2}`)
+	newRig(t, `{type: convert, to: int, field: a, destination: b.c.d}`).checkFails(`{"a":"1","b":{"c":"text"}}`)
+}
+
+func TestFailures(t *testing.T) {
+	newRig(t, `{type: convert, to: int, fields: [a, b, c]}`).expect(`{"a":"x","b":"2","c":"y"}`, `{"a":"x","b":2,"c":"y"}`, 1)
+	g := newRig(t, `{type: Convert, to: int, path: p, field: a, destination: n.a, failure_key: why}`)
+	g.expect(`{"p":{"a":"x"}}`, `{"p":{"a":"x","why":"convert: p.a: not a whole number"}}`, 1)
+	g.check(`{"p":{"a":"1"}}`, `{"p":{"a":"1","n":{"a":1}}}`)
+}
+
+func TestLoadErrorsOfCommonSettings(t *testing.T) {
+	for settings, want := range map[string]string{
+		``:                                   "needs either field or fields",
+		`field: a, fields: [b]`:              "needs either field or fields",
+		`fields: []`:                         "needs either field or fields",
+		`field: ""`:                          "must name a field",
+		`field: "", destination: "${field}"`: "must name a field",
+		`field: "a*"`:                        "a glob goes in fields",
+		`fields: ["a[", b]`:                  `glob "a["`,
+		`fields: [a..b]`:                     "empty key",
+		`field: a, destination: .`:           "the result is one value",
+		`field: a, destination: "${tag}"`:    "only ${field}",
+		`field: a, destination: "${field}."`: `"${field}." has an empty key`,
+		`field: a, failure_key: .`:           "must name a field",
+		`field: a, if: "a >"`:                `condition "a >"`,
+		`field: a, destinaton: b`:            `did you mean "destination"`,
+	} {
+		checkLoadError(t, `{type: parse_json, `+settings+`}`, want)
+	}
+	checkLoadError(t, `{type: parse_jsno}`, `did you mean "parse_json"`)
+}
+
+// Memory stands in for time: a step that encoded the map again for each of its keys would need gigabytes.
+func TestCostGrowsInStepWithTheKeys(t *testing.T) {
+	const keys = 10_000
+	var pairs []string
+	for i := range keys {
+		pairs = append(pairs, fmt.Sprintf(`"k%d":"{\"m%[1]d\":1}"`, i))
+	}
+	body := `{"a":{"b":{` + strings.Join(pairs, ",") + `}}}`
+	for _, settings := range []string{
+		`type: parse_json, fields: "a.b.*"`,
+		`type: parse_json, path: a.b, fields: "*", destination: "to.${field}"`,
+		`type: parse_json, path: a.b, fields: "*", merge: true`,
+		`type: parse_json, path: a.b, fields: "*", merge: true, destination: x.y`,
+		`type: parse_json, path: a.b, fields: "*", merge: true, destination: ".x.${field}"`,
+		`type: modify, remove: "a.b.*"`,
+	} {
+		g, records := newRig(t, "{"+settings+"}"), recordtest.Records(t, body)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		g.runRecords(records)
+		runtime.ReadMemStats(&after)
+		if perKey := (after.TotalAlloc - before.TotalAlloc) / keys; perKey > 4096 || g.failures() > 0 || bodiesOf(records) == body {
+			t.Errorf("%s: %d bytes for each key, %d failures", settings, perKey, g.failures())
+		}
+	}
+}
