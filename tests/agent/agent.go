@@ -28,9 +28,9 @@ const (
 	StandIn   Host = "stand-in"
 )
 
-// BestHost returns Fluent Bit if it is on PATH, else the stand-in.
+// BestHost returns Fluent Bit if it is on PATH, else the stand-in. SLUICE_HOST=stand-in asks for the latter.
 func BestHost() Host {
-	if _, err := exec.LookPath("fluent-bit"); err != nil {
+	if _, err := exec.LookPath("fluent-bit"); err != nil || Host(os.Getenv("SLUICE_HOST")) == StandIn {
 		return StandIn
 	}
 	return FluentBit
@@ -56,6 +56,7 @@ type Agent struct {
 
 	sending sync.Mutex
 	send    func(tag string, chunk []byte) error
+	forward forwardtest.Sender
 }
 
 // Configure writes the configuration, for the next Launch or Reload.
@@ -83,7 +84,8 @@ func (a *Agent) Launch() (err error) {
 	command.Dir = a.Dir
 	command.Env = append(os.Environ(), a.Env...)
 	if a.Host == FluentBit {
-		a.send = (&forwardtest.Sender{Addr: testenv.Loopback(a.Port)}).Send
+		a.forward.Close()
+		a.forward.Addr, a.send = testenv.Loopback(a.Port), a.forward.Send
 	} else if a.send, err = pipeTo(command); err != nil {
 		return err
 	}
@@ -127,7 +129,13 @@ func (a *Agent) Reload() error {
 	// Fluent Bit logs its start a moment before it takes a further SIGHUP.
 	time.Sleep(300 * time.Millisecond)
 	a.Signal(syscall.SIGHUP)
-	return a.awaitStarts(starts + 1)
+	if err := a.awaitStarts(starts + 1); err != nil {
+		return err
+	}
+	a.sending.Lock()
+	defer a.sending.Unlock()
+	a.forward.Close() // The old input has closed its end.
+	return nil
 }
 
 func (a *Agent) awaitStarts(count int) error {

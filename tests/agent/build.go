@@ -17,9 +17,9 @@ type Builder struct {
 	// and RacePlugin the race detector as well.
 	Plugin, FaultPlugin, RacePlugin func() (string, error)
 	Command                         func() (string, error)
-	StandIn                         func() (string, error)
 
-	dir string
+	standIn func() (string, error)
+	dir     string
 }
 
 // NewBuilder returns a builder that puts its programs in dir.
@@ -30,8 +30,16 @@ func NewBuilder(dir string) *Builder {
 	b.FaultPlugin = b.goBuild("out_sluice_fault.so", shared, "-tags=faultinject", plugin)
 	b.RacePlugin = b.goBuild("out_sluice_race.so", shared, "-tags=faultinject", "-race", plugin)
 	b.Command = b.goBuild("sluice", "./cmd/sluice")
-	b.StandIn = sync.OnceValues(b.compileStandIn)
+	b.standIn = sync.OnceValues(b.compileStandIn)
 	return b
+}
+
+// Program returns the executable of a host.
+func (b *Builder) Program(host Host) (string, error) {
+	if host == FluentBit {
+		return exec.LookPath("fluent-bit")
+	}
+	return b.standIn()
 }
 
 func (b *Builder) goBuild(name string, args ...string) func() (string, error) {

@@ -31,13 +31,12 @@ func Main(m *testing.M, builder **Builder, parallel int) {
 func (b *Builder) New(t testing.TB, host Host, plugin func() (string, error), config Config) *Agent {
 	t.Helper()
 	a := &Agent{Host: host, Dir: t.TempDir(), Port: testenv.FreePort(t)}
-	var err error
 	if host == FluentBit {
-		a.Program = testenv.Program(t, "fluent-bit")
-	} else {
-		a.Program, err = b.StandIn()
-		Must(t, err)
+		testenv.Program(t, "fluent-bit")
 	}
+	var err error
+	a.Program, err = b.Program(host)
+	Must(t, err)
 	a.Plugin, err = plugin()
 	Must(t, err)
 	Must(t, a.Configure(config))
