@@ -17,7 +17,7 @@ type depthCheck struct {
 	passed [1 << passedBits]*byte
 }
 
-const passedBits = 7
+const passedBits = 8
 
 func (d *depthCheck) allows(view *record.View, withMetadata bool) bool {
 	fields := view.Fields()

@@ -78,6 +78,7 @@ func (o *Output) discover(ctx context.Context) {
 	d := o.settings.Discovery
 	trouble := o.scope.Nuisance("looking for peers failed; the last list stays in use")
 	firstTryDone := sync.OnceFunc(func() { close(o.lookedUp) })
+	defer time.AfterFunc(o.settings.ConnectTimeout, firstTryDone).Stop()
 	for failures := 0; ; {
 		err := o.scope.Guard(func() error { return o.refresh(ctx) })
 		if err == nil {

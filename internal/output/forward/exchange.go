@@ -87,8 +87,8 @@ func (e *exchange) send(messages []byte) error {
 	if settings.RequireAck {
 		return nil
 	}
-	if err := e.link.Check(); err != nil && !wire.IsHangUp(err) {
-		return err // such as a request for a handshake
+	if err := e.link.Check(); wire.IsObjection(err) {
+		return err
 	}
 	for ; e.unacked > 0; e.unacked-- {
 		e.sent[len(e.sent)-e.unacked].acked = true

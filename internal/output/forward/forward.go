@@ -36,7 +36,7 @@ type Output struct {
 
 	fleet     atomic.Pointer[fleet]
 	lookupErr atomic.Pointer[error] // of the latest failed look-up
-	lookedUp  chan struct{}         // closed once discovery has had its first try
+	lookedUp  chan struct{}         // closed once discovery has had its first try, or time enough for it
 
 	plans, buffers sync.Pool
 
@@ -95,21 +95,11 @@ func (o *Output) Write(ctx context.Context, events []output.Event, results []out
 	if len(events) == 0 {
 		return nil
 	}
-	o.awaitDiscovery(ctx)
-	return o.deliver(ctx, batch{events, results}, nil, nil)
-}
-
-func (o *Output) awaitDiscovery(ctx context.Context) {
-	select {
-	case <-o.lookedUp:
-		return
-	default:
-	}
 	select {
 	case <-o.lookedUp:
 	case <-ctx.Done():
-	case <-time.After(o.settings.ConnectTimeout):
 	}
+	return o.deliver(ctx, batch{events, results}, nil, nil)
 }
 
 // batch is one Write. Its shares have no event in common, so they note results without a lock.

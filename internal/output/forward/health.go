@@ -47,7 +47,7 @@ func (p *peer) heartbeat(ctx context.Context, connected bool) error {
 	case kind == "udp":
 		return p.ping(ctx)
 	case kind == "tcp" && !connected:
-		return p.try(ctx, "", 0)
+		return p.connect(ctx)
 	}
 	return nil
 }
@@ -66,25 +66,34 @@ func (p *peer) tryToRestore(ctx context.Context) {
 	if settings.HeartbeatType == "udp" {
 		err = p.ping(ctx)
 	}
-	if err == nil {
-		err = p.try(ctx, failed.unackedTag, settings.AckTimeout)
+	if err == nil && failed.unackedTag != "" {
+		err = p.probe(ctx, failed.unackedTag, settings.AckTimeout)
+	} else if err == nil {
+		err = p.connect(ctx)
 	}
 	if ctx.Err() == nil {
 		p.endTry(failed, err)
 	}
 }
 
-// try connects, with all handshakes since receivers log a broken one as an error. Given a tag, it
-// also waits for the ack of an empty message. The connection is kept for the next Write.
-func (p *peer) try(ctx context.Context, probeTag string, timeout time.Duration) error {
+// connect opens a connection for the next Write. It goes through all handshakes, since receivers
+// log a broken one as an error.
+func (p *peer) connect(ctx context.Context) error {
 	l, err := p.links.take(ctx, true)
+	if err == nil {
+		p.links.release(l, true)
+	}
+	return err
+}
+
+// probe has the peer acknowledge an empty message. The tag is one that it was sent before, since
+// Fluentd warns of a tag that it has no route for.
+func (p *peer) probe(ctx context.Context, tag string, timeout time.Duration) error {
+	conn, err := p.endpoint.Dial(ctx)
 	if err != nil {
 		return err
 	}
-	stopWatching := context.AfterFunc(ctx, l.Abort)
-	if probeTag != "" {
-		err = l.Probe(probeTag, timeout)
-	}
-	p.links.release(l, stopWatching() && err == nil)
-	return err
+	defer conn.Close()
+	defer context.AfterFunc(ctx, conn.Abort)()
+	return conn.Probe(tag, timeout)
 }

@@ -78,7 +78,7 @@ func (r *rig) started() *rig {
 	r.Start()
 	r.t.Cleanup(func() {
 		r.Close()
-		if log := r.logged(); r.t.Failed() || strings.Contains(log, "panic") {
+		if log := r.logged(); r.t.Failed() && log != "" || strings.Contains(log, "panic") {
 			r.t.Errorf("the log:\n%s", log)
 		}
 	})

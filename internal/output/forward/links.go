@@ -48,11 +48,15 @@ func (ls *links) take(ctx context.Context, fresh bool) (*link, error) {
 		if l == nil {
 			break
 		}
-		if ls.keeps(l) && l.Check() == nil {
+		err := l.Check()
+		if err == nil && ls.keeps(l) {
 			return l, nil
 		}
 		ls.remove(l)
 		l.Close()
+		if wire.IsObjection(err) {
+			return nil, err
+		}
 	}
 	conn, err := ls.endpoint.Dial(ctx)
 	if err != nil {

@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"cmp"
 	"encoding/hex"
 	"strings"
 
@@ -33,7 +34,7 @@ type packer struct {
 	format  *wire.Format
 	events  []output.Event
 	indexes []int32
-	// A message grows to usualSize, and one of a single record to maxSize.
+	// A message grows to usualSize. Only one of a single whole record may go on to maxSize.
 	usualSize, maxSize int
 
 	next      int    // the first position in indexes that is not packed
@@ -46,22 +47,21 @@ func (p *packer) done() bool { return p.next == len(p.indexes) }
 
 func (p *packer) event(position int) *output.Event { return &p.events[p.indexes[position]] }
 
-// wireTag returns a tag that receivers take. One made from a record's fields can be any text.
+// wireTag returns a tag that receivers take. One made from a record's fields can be any text, and
+// Fluent Bit acknowledges and then drops the records of a tag that starts with NUL.
 func (p *packer) wireTag(tag string) string {
-	if longest := min(longestTag, p.maxSize/2); len(tag) > longest {
+	tag = strings.ReplaceAll(tag, "\x00", "_")
+	if longest := min(longestTag, p.usualSize/2); len(tag) > longest {
 		tag = strings.ToValidUTF8(tag[:longest], "")
 	}
-	if tag == "" {
-		return "unknown"
-	}
-	return tag
+	return cmp.Or(tag, "unknown")
 }
 
 // appendMessage appends the next message.
 func (p *packer) appendMessage(dst []byte, id wire.ID) ([]byte, message) {
 	from, tag := p.next, p.event(p.next).Tag.Text
 	m := p.format.Begin(dst, p.wireTag(tag))
-	for room := p.maxSize; p.partsDone == 0 && !p.done(); room = min(p.usualSize, p.maxSize) {
+	for room := p.maxSize; p.partsDone == 0 && !p.done(); room = p.usualSize {
 		event := p.event(p.next)
 		if event.Tag.Text != tag || !p.add(&m, event.Record, room) {
 			break
@@ -96,7 +96,7 @@ func (p *packer) addPart(m *wire.Message) (part, parts int32) {
 	if p.broken == nil {
 		p.broken = brokenBytes(event.Record, p.format.Metadata)
 	}
-	pieceSize := p.maxSize - m.Size() - wire.PartOverhead
+	pieceSize := p.usualSize - m.Size() - wire.PartOverhead
 	total := (len(p.broken) + pieceSize - 1) / pieceSize
 	rest := p.broken[p.partsDone*pieceSize:]
 	p.partsDone++

@@ -104,6 +104,7 @@ func (p *peer) endTry(after failure, err error) {
 		p.failure.cause = err
 		p.trouble.Fail(err)
 	case p.failure.at.Equal(after.at):
+		p.usualSize.Store(usualMessageSize) // it may have restarted with another limit
 		p.down.Store(false)
 		p.gauge.Set(1)
 		p.trouble.Recover("a peer is up again")
@@ -111,7 +112,7 @@ func (p *peer) endTry(after failure, err error) {
 }
 
 // noteSizeLimit spares later Writes the search for a size that the peer takes.
-func (p *peer) noteSizeLimit(taken int) {
-	p.usualSize.Store(min(p.usualSize.Load(), int64(taken)))
-	p.tooLarge.Fail(fmt.Errorf("it took messages once they were cut to %d bytes", taken))
+func (p *peer) noteSizeLimit(refused, taken int) {
+	p.usualSize.Store(int64(taken))
+	p.tooLarge.Fail(fmt.Errorf("it refused %d bytes, and took the same records in messages of up to %d", refused, taken))
 }

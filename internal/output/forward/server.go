@@ -75,7 +75,7 @@ func checkServers(servers []Server, at config.Node) {
 	seen := map[string]bool{}
 	for i, server := range servers {
 		switch item := at.Index(i); {
-		case server.Host == "" && !item.Has("host"): // decoding has reported it
+		case server.Host == "": // decoding has reported it
 		case !isHost(server.Host):
 			item.Key("host").Errorf("must be a host name or an address alone; the port goes in port")
 		case seen[server.identity()]:

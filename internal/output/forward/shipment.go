@@ -18,8 +18,8 @@ type shipment struct {
 	results []output.Result
 	packer  packer
 	// refusals counts the times running that the peer failed on a large message, yet answered a probe.
-	refusals int
-	shrunk   bool
+	refusals    int
+	refusedSize int // of the latest message that was taken to be too large
 }
 
 // ship returns the events that the peer did not take. If there are any, it is now down or ctx has ended.
@@ -27,12 +27,12 @@ func ship(ctx context.Context, to *peer, b batch, indexes []int32) (left []int32
 	o := to.output
 	s := shipment{peer: to, results: b.results, packer: packer{
 		format: &o.format, events: b.events, indexes: indexes,
-		usualSize: int(to.usualSize.Load()), maxSize: int(o.settings.MaxMessageSize),
+		usualSize: min(int(to.usualSize.Load()), int(o.settings.MaxMessageSize)), maxSize: int(o.settings.MaxMessageSize),
 	}}
 	if unackedTag, err := s.run(ctx); err != nil && ctx.Err() == nil {
 		to.fail(err, unackedTag)
-	} else if err == nil && s.shrunk {
-		to.noteSizeLimit(min(s.packer.usualSize, s.packer.maxSize))
+	} else if err == nil && s.refusedSize > 0 {
+		to.noteSizeLimit(s.refusedSize, s.packer.usualSize)
 	}
 	return s.packer.indexes
 }
@@ -61,7 +61,7 @@ func (s *shipment) run(ctx context.Context) (unackedTag string, err error) {
 			return "", err
 		case wire.IsHangUp(err) && (reused || progressed):
 			// Peers and what lies between close old connections; only a new one tells of the peer.
-		case unackedTag == "" || !s.retrySmaller(ctx, err, int(stuck.size), unackedTag):
+		case unackedTag == "" || !s.retrySmaller(ctx, err, stuck, unackedTag):
 			return unackedTag, err
 		}
 	}
@@ -69,37 +69,31 @@ func (s *shipment) run(ctx context.Context) (unackedTag string, err error) {
 }
 
 // settle notes the results of the messages sent, and leaves the packer with what is still to go.
-// It reports whether any was acknowledged, and returns the first that was not.
+// It reports whether that is less than before, and returns the first message without an ack, if any.
 func (s *shipment) settle(sent []message) (progressed bool, stuck message) {
 	p := &s.packer
-	p.partsDone, p.broken = 0, nil
-	partMissing := int32(-1) // the position of the latest record that lacks the ack of a part
+	incomplete := int32(-1) // the position of the latest record that lacks an ack
 	for _, m := range sent {
-		if !m.acked {
-			if partMissing = m.from; stuck.size == 0 {
-				stuck = m
-			}
-			continue
-		}
-		progressed = true
-		if m.part == 0 {
+		switch {
+		case !m.acked:
+			incomplete = m.from
+		case m.part == 0:
 			for _, index := range p.indexes[m.from:m.to] {
 				s.results[index] = output.Delivered
 			}
-		} else if m.part == m.parts && partMissing != m.from {
+		case m.part == m.parts && incomplete != m.from:
 			s.results[p.indexes[m.from]] = output.SetAside
 		}
-		if stuck.size == 0 && m.part == m.parts {
-			p.partsDone = 0
-		} else if stuck.size == 0 {
-			p.partsDone = int(m.part)
-		}
 	}
-	if len(sent) > 0 && stuck == sent[0] {
-		p.partsDone = max(int(stuck.part)-1, 0)
-	}
+	before := len(p.indexes)
 	p.next, p.indexes = 0, slices.DeleteFunc(p.indexes, func(index int32) bool { return s.results[index] != output.Pending })
-	return progressed, stuck
+
+	first := slices.IndexFunc(sent, func(m message) bool { return !m.acked })
+	if first >= 0 {
+		stuck = sent[first]
+		p.partsDone, p.broken = max(int(stuck.part)-1, 0), nil
+	}
+	return first != 0 || len(p.indexes) < before, stuck
 }
 
 // retrySmaller reports whether the peer may have failed only on the size of a message, and if so
@@ -107,27 +101,23 @@ func (s *shipment) settle(sent []message) (progressed bool, stuck message) {
 //
 // Cutting up a record that the peer could have taken is harm too, so the size is blamed only once
 // the peer has failed on it twice and answered a probe after each.
-func (s *shipment) retrySmaller(ctx context.Context, cause error, size int, tag string) bool {
+func (s *shipment) retrySmaller(ctx context.Context, cause error, stuck message, tag string) bool {
+	size := int(stuck.size)
 	ignored := errors.Is(cause, wire.ErrNoAck) && size > usualMessageSize
 	if size <= smallestSuspectSize || !wire.IsHangUp(cause) && !ignored {
 		return false
 	}
-	if s.peer.try(ctx, tag, s.peer.output.settings.ConnectTimeout) != nil {
+	if s.peer.probe(ctx, tag, s.peer.output.settings.ConnectTimeout) != nil {
 		return false
 	}
-	if s.refusals++; s.refusals > 1 || s.shrunk {
-		s.shrink(size)
+	if s.refusals++; s.refusals < 2 {
+		return true
+	}
+	p := &s.packer
+	s.refusals, s.refusedSize = 0, size
+	p.usualSize, p.partsDone = min(p.usualSize, size/2), 0
+	if stuck.to-stuck.from == 1 {
+		p.maxSize = min(p.maxSize, size-1)
 	}
 	return true
-}
-
-// shrink halves messages of many records before it cuts up a single one.
-func (s *shipment) shrink(refused int) {
-	p := &s.packer
-	s.shrunk = true
-	if refused <= p.usualSize && p.event(0).Record.Size() < refused/2 {
-		p.usualSize = refused / 2
-		return
-	}
-	p.maxSize, p.partsDone = refused/2, 0
 }

@@ -108,35 +108,41 @@ func NewID() (id ID) {
 	return id
 }
 
-// Probe has the peer acknowledge a message that holds no records.
+// Probe has the peer acknowledge a message that holds no records. It sends one each second, so that
+// a peer which wakes is noticed soon. More acks may follow, so the connection is of no further use.
 func (c *Conn) Probe(tag string, timeout time.Duration) error {
 	id := NewID()
-	if err := c.Send(appendProbe(nil, tag, id), timeout); err != nil {
-		return err
+	for left := timeout; left > 0; left -= time.Second {
+		id.Number++
+		if err := c.Send(appendProbe(nil, tag, id), timeout); err != nil {
+			return err
+		}
+		acked, err := c.ReadAck(min(left, time.Second))
+		if err == nil && acked.Series != id.Series {
+			return ErrWrongAck
+		} else if !errors.Is(err, ErrNoAck) {
+			return err
+		}
 	}
-	acked, err := c.ReadAck(timeout)
-	if err == nil && acked != id {
-		return ErrWrongAck
-	}
-	return err
+	return fmt.Errorf("%w within %v", ErrNoAck, timeout)
 }
 
 // Check returns an error if a connection on which no ack is due was closed, or spoken on.
 // If neither happened, it costs one system call.
 func (c *Conn) Check() error {
-	if len(c.replies.unread) == 0 && c.isQuiet() {
-		return nil
+	for len(c.replies.unread) > 0 || !c.isQuiet() {
+		// What arrived may be TLS's own business, such as a session ticket.
+		_ = c.socket.SetReadDeadline(time.Now().Add(5 * time.Millisecond))
+		switch _, err := c.replies.nextAck(); {
+		case err == nil:
+			return ErrWrongAck
+		case !isTimeout(err):
+			return err
+		case len(c.replies.unread) > 0:
+			return notForward(c.replies.unread)
+		}
 	}
-	// What arrived may be TLS's own business, such as a session ticket.
-	_ = c.socket.SetReadDeadline(time.Now().Add(5 * time.Millisecond))
-	_, err := c.replies.nextAck()
-	switch {
-	case err == nil:
-		return ErrWrongAck
-	case isTimeout(err) && len(c.replies.unread) == 0:
-		return nil
-	}
-	return err
+	return nil
 }
 
 func (c *Conn) isQuiet() (quiet bool) {
@@ -173,6 +179,13 @@ func (c *Conn) Abort() { _ = c.socket.Close() }
 func IsHangUp(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
 		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
+// IsObjection reports whether an error of Check is something that the peer said, such as a request
+// for a handshake or a TLS alert, as opposed to the mere end of the connection.
+func IsObjection(err error) bool {
+	var errno syscall.Errno
+	return err != nil && !IsHangUp(err) && !errors.As(err, &errno)
 }
 
 func isTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }

@@ -1,0 +1,130 @@
+package forward
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"sluice/internal/output"
+	"sluice/internal/record"
+)
+
+const threeServers = "servers: [a:1, b:1, c:1]"
+
+func TestSliceIsRubys(t *testing.T) {
+	for _, c := range []struct{ slice, tag, want string }{
+		{"0..-2", "foo.bar.host1", "foo.bar"}, {"0..-2", "foo.bar.host2", "foo.bar"}, {"0..-2", "foo", ""},
+		{"0..0", "a.b.c", "a"}, {"1..1", "a.b.c", "b"}, {"-2..-1", "a.b.c", "b.c"}, {"1..9", "a.b.c", "b.c"},
+		{"3..4", "a.b.c", ""}, {"-4..1", "a.b.c", ""}, {"2..1", "a.b.c", ""}, {"0..-9", "a.b.c", ""},
+		{"0..-2", "a.b..", "a"}, {"0..2", ".a..b", ".a."}, {"0..-1", "", ""},
+	} {
+		var s Slice
+		if err := s.UnmarshalText([]byte(c.slice)); err != nil || s.of(c.tag) != c.want {
+			t.Errorf("%s of %q is %q (%v), want %q", c.slice, c.tag, s.of(c.tag), err, c.want)
+		}
+	}
+}
+
+func TestTagsWithOneSliceGoToOnePeer(t *testing.T) {
+	all, servers := peers(t, 4)
+	events := numbered(t, 0, 40, 1)
+	for i := range events {
+		events[i].Tag.Text = fmt.Sprint("foo.bar.host", i)
+	}
+	events[0].Tag = record.Tag{Text: "secondary.foo.bar.host0", Reemitted: true}
+	start(t, "%s, hash_key_slice: 0..-2", servers).send(events)
+	for _, receiver := range all {
+		if count := receiver.Count(); count != 0 && (count != len(events) || !tagsAt(receiver)["secondary.foo.bar.host0"]) {
+			t.Errorf("a peer has %d of the records", count)
+		}
+	}
+	wantEachOnce(t, len(events), all...)
+}
+
+func TestExplainNamesTheKeyAndThePeer(t *testing.T) {
+	event := tagged(t, "a.b", `{"k8s":{"ns":"shop"},"code":7}`)[0]
+	for settings, want := range map[string]string{
+		"servers: [agg:1]": `key "a.b", to peer agg:1`,
+		"servers: [{name: one, host: AGG}], hash_key: k8s.ns": `key "shop", to peer one (agg:24224)`,
+		"servers: ['[::1]:5'], hash_key: [code, no, k8s.ns]":  `key "7\x00\x00shop", to peer [::1]:5`,
+		"discovery: {dns: 'agg.test:1'}":                      `key "a.b", to one of the peers in the addresses of agg.test:1`,
+	} {
+		if got := build(t, "%s", settings).Explain(event); got != want {
+			t.Errorf("{%s}: got %s, want %s", settings, got, want)
+		}
+	}
+}
+
+// runsOf returns how many messages the shares would take.
+func runsOf(events []output.Event, shares []share) (runs int) {
+	for _, s := range shares {
+		runs += len(slices.CompactFunc(slices.Clone(s.indexes), func(a, b int32) bool { return events[a].Tag == events[b].Tag }))
+	}
+	return runs
+}
+
+func divide(r *rig, events []output.Event) (shares []share) {
+	f, p := r.fleet.Load(), r.takePlan()
+	defer r.releasePlan(p)
+	for _, s := range p.divide(events, nil, f.table, f.usable(nil)) {
+		shares = append(shares, share{s.peer, slices.Clone(s.indexes)})
+	}
+	return shares
+}
+
+func TestInterleavedTagsAreGrouped(t *testing.T) {
+	var bodies []string
+	for n := range 800 {
+		bodies = append(bodies, fmt.Sprintf(`{"pod":%d}`, n%40))
+	}
+	events := tagged(t, "", bodies...)
+	for i := range events {
+		events[i].Tag.Text = fmt.Sprint("ns", i%8)
+	}
+	for settings, most := range map[string]int{"": 8, "hash_key: pod": 8 * 3} {
+		if got := runsOf(events, divide(build(t, "%s, %s", threeServers, settings), events)); got > most {
+			t.Errorf("{%s}: %d messages, want %d at most", settings, got, most)
+		}
+	}
+}
+
+// The plain way is to ask Explain about each event, and to keep them in the order given.
+func TestAPlanPlacesEachEventOnceAndKeepsEachKeysOrder(t *testing.T) {
+	for _, settings := range []string{"", "hash_key_slice: 0..0", "hash_key: k", "hash_key: [k, m.k]", "hash_key: k, hash: bytesum"} {
+		for _, keepOrder := range []bool{false, true} {
+			r := build(t, "%s, %s", threeServers, settings)
+			r.keepOrder = keepOrder
+			rapid.Check(t, func(property *rapid.T) {
+				choices := rapid.SliceOfN(rapid.IntRange(0, 119), 1, 60).Draw(property, "events")
+				var bodies []string
+				for _, c := range choices {
+					bodies = append(bodies, fmt.Sprintf(`{"k":%d,"m":{"k":%d}}`, c%5, c%2))
+				}
+				events := tagged(t, "", bodies...)
+				for i, c := range choices {
+					events[i].Tag.Text = fmt.Sprintf("t%d.u%d", c/10%4, c/40)
+				}
+
+				latest, placed := map[string]int32{}, map[int32]bool{}
+				for _, s := range divide(r, events) {
+					for _, index := range s.indexes {
+						where := r.Explain(events[index])
+						if before, seen := latest[where]; seen && before >= index || !strings.HasSuffix(where, r.fleet.Load().peers[s.peer].name) {
+							property.Fatalf("event %d, with %s, is misplaced in %v", index, where, s)
+						}
+						latest[where], placed[index] = index, true
+					}
+					if keepOrder && !slices.IsSorted(s.indexes) {
+						property.Fatalf("%v is out of order", s)
+					}
+				}
+				if len(placed) != len(events) {
+					property.Fatalf("%d of %d events were placed", len(placed), len(events))
+				}
+			})
+		}
+	}
+}
