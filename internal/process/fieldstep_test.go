@@ -75,7 +75,7 @@ func TestLoadErrorsOfCommonSettings(t *testing.T) {
 		`field: a, destination: "${field}."`: `"${field}." has an empty key`,
 		`field: a, failure_key: .`:           "must name a field",
 		`field: a, if: "a >"`:                `condition "a >"`,
-		`field: a, destinaton: b`:            `did you mean "destination"`,
+		`field: a, destinatn: b`:             `did you mean "destination"`,
 	} {
 		checkLoadError(t, `{type: parse_json, `+settings+`}`, want)
 	}

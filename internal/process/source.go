@@ -143,7 +143,8 @@ func (m *fieldFinder) fieldsAt(path record.Path, r *record.Record) []record.Fiel
 }
 
 func (s *selector) takesKey(key []byte) bool {
-	return s.glob.Match(view(key)) && !(s.sparesMetadata && isMetadataKey(key)) && string(key) != record.BrokenKey
+	spared := s.sparesMetadata && isMetadataKey(key) || string(key) == record.BrokenKey
+	return !spared && s.glob.Match(view(key))
 }
 
 // anyTakes reports whether a selector chooses key in the map at keys.
