@@ -1,6 +1,9 @@
 #ifndef SLUICE_HOST_H
 #define SLUICE_HOST_H
 
+/* Each plugin library has its own copy of such a function, and must not find the other's. */
+#define SLUICE_PRIVATE __attribute__((visibility("hidden")))
+
 /* The start of Fluent Bit's registration struct: all that releases before 4.2.3 allocate. */
 struct sluice_registration {
     int type;

@@ -93,7 +93,7 @@ func (f *follower) inspect(ctx context.Context) (source, error) {
 	database, name := client.Database(f.settings.Database), f.settings.Collection
 	s := source{
 		feed:   database.Collection(name, options.Collection().SetReadConcern(readconcern.Majority())),
-		latest: database.Collection(name, options.Collection().SetReadConcern(readconcern.Local()).SetReadPreference(readpref.PrimaryPreferred())),
+		latest: database.Collection(name, options.Collection().SetReadConcern(readconcern.Local()).SetReadPreference(readpref.Primary())),
 	}
 
 	var hello struct {
@@ -101,8 +101,7 @@ func (f *follower) inspect(ctx context.Context) (source, error) {
 		Msg     string         `bson:"msg"`
 		Time    bson.Timestamp `bson:"operationTime"`
 	}
-	anyMember := options.RunCmd().SetReadPreference(readpref.PrimaryPreferred())
-	if err := database.RunCommand(ctx, bson.M{"hello": 1}, anyMember).Decode(&hello); err != nil {
+	if err := database.RunCommand(ctx, bson.M{"hello": 1}).Decode(&hello); err != nil {
 		return s, err
 	}
 	if s.now = hello.Time; s.now.IsZero() && (hello.SetName != "" || hello.Msg == "isdbgrid") {
