@@ -32,11 +32,11 @@ func (r *Report) File(path string) Node {
 // FileText is File for content that has been read already.
 func (r *Report) FileText(path string, text []byte) Node {
 	c := converter{report: r, start: Origin{File: path, Line: 1, Dir: filepath.Dir(path)}}
-	c.variable = regexp.MustCompile(`\$?\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
 	return c.parse(text)
 }
 
-// YAML reads text that starts at origin. Variables are not filled in.
+// YAML reads text that starts at origin. Variables are filled in here too, because Fluent Bit
+// leaves those of a key's value alone once it has passed a closing brace.
 func (r *Report) YAML(origin Origin, text string) Node {
 	c := converter{report: r, start: origin}
 	if strings.Contains(strings.TrimSpace(text), "\n") {
@@ -49,7 +49,7 @@ func (r *Report) YAML(origin Origin, text string) Node {
 type converter struct {
 	report   *Report
 	start    Origin
-	variable *regexp.Regexp // nil to leave variables alone
+	variable *regexp.Regexp // compiled on first use
 
 	openAliases, aliasedNodes, aliasedBytes int
 	tooLarge                                bool
@@ -176,8 +176,11 @@ func (c *converter) entries(y *yaml.Node, depth int) []Entry {
 }
 
 func (c *converter) fillVariables(n Node) Node {
-	if c.variable == nil || !strings.Contains(n.text, "${") {
+	if !strings.Contains(n.text, "${") {
 		return n
+	}
+	if c.variable == nil {
+		c.variable = regexp.MustCompile(`\$?\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
 	}
 	unset := false
 	filled := c.variable.ReplaceAllStringFunc(n.text, func(reference string) string {

@@ -1,0 +1,168 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/tinylib/msgp/msgp"
+
+	"sluice/internal/config"
+	"sluice/internal/output/file"
+	"sluice/internal/record"
+)
+
+const (
+	formatJSON   = "json"
+	formatText   = "text"
+	formatEvents = "events"
+	defaultTag   = "sluice"
+)
+
+// entry is one line of input, as a chunk of one record.
+type entry struct {
+	at   position
+	tag  record.Tag
+	data []byte
+}
+
+// input turns the lines of files into entries.
+type input struct {
+	tag, format string
+	retag       bool // the tag was given, and so replaces those of events
+	badLines    atomic.Int64
+
+	json   record.JSONReader
+	events file.Decoder
+	body   []byte
+}
+
+func (in *input) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&in.tag, "tag", defaultTag, "the records' `TAG`; events have their own unless this is given")
+	cmd.Flags().StringVar(&in.format, "format", formatJSON, `what a line is: json (a record), text ({"log": line}) or events (a line of the file output)`)
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		formats := []string{formatJSON, formatText, formatEvents}
+		format, ok := config.Lookup(in.format, formats)
+		if !ok {
+			return fmt.Errorf("unknown format %q%s", in.format, config.Hint(in.format, formats))
+		}
+		in.format, in.retag = format, cmd.Flags().Changed("tag")
+		return nil
+	}
+}
+
+// idlePause is the longest that a record read from a slow input waits for others.
+const idlePause = 200 * time.Millisecond
+
+// each calls visit for every entry of the files, or of standard input if there are none, and idle
+// at each idlePause and at the end. Bad lines are named on stderr and skipped.
+func (in *input) each(ctx context.Context, paths []string, stderr io.Writer, visit func(entry) error, idle func() error) error {
+	for _, path := range paths {
+		if _, err := os.Stat(path); err != nil && path != "-" {
+			return err // before anything is sent
+		}
+	}
+	if len(paths) == 0 {
+		paths = []string{"-"}
+	}
+	// A goroutine reads, since a read from a terminal or pipe can be neither timed nor interrupted.
+	entries := make(chan entry, 16)
+	var readErr error
+	go func() {
+		defer close(entries)
+		for _, path := range paths {
+			if readErr = in.read(path, stderr, entries); readErr != nil {
+				return
+			}
+		}
+	}()
+	pause := time.NewTicker(idlePause)
+	defer pause.Stop()
+	for {
+		var err error
+		select {
+		case e, more := <-entries:
+			if !more {
+				return errors.Join(readErr, idle())
+			}
+			err = visit(e)
+		case <-pause.C:
+			err = idle()
+		case <-ctx.Done():
+			return errors.Join(errors.New("interrupted"), idle())
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (in *input) read(path string, stderr io.Writer, entries chan<- entry) error {
+	lines, err := openLines(path)
+	if err != nil {
+		return err
+	}
+	defer lines.close() //nolint:errcheck // only read from
+	for {
+		line, err := lines.next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil && !errors.Is(err, errLineTooLong):
+			return err
+		case err == nil && len(bytes.TrimSpace(line)) == 0:
+			continue
+		}
+		e := entry{at: lines.at, tag: record.Tag{Text: in.tag}}
+		if err == nil {
+			err = in.decode(line, &e)
+		}
+		if err != nil {
+			in.badLines.Add(1)
+			fmt.Fprintf(stderr, "%s: skipped: %v\n", lines.at, err)
+			continue
+		}
+		entries <- e
+	}
+}
+
+func (in *input) decode(line []byte, e *entry) (err error) {
+	stamp := time.Now()
+	switch in.format {
+	case formatText:
+		in.body = msgp.AppendStringFromBytes(msgp.AppendString(msgp.AppendMapHeader(in.body[:0], 1), "log"), line)
+	case formatJSON:
+		if in.body, err = in.json.Append(in.body[:0], line); err == nil && record.Value(in.body).Kind() != record.Map {
+			err = errors.New("not a JSON object")
+		}
+		if err != nil {
+			return fmt.Errorf("%w (give one object a line, or use --format text)", err)
+		}
+	case formatEvents:
+		event, err := in.events.Decode(line)
+		if err != nil {
+			return err
+		}
+		if stamp, in.body = event.Time, append(in.body[:0], event.Body...); !in.retag {
+			e.tag = event.Tag
+		}
+	}
+	const entryHeader = 16
+	e.data = record.AppendEntry(slices.Grow(e.data, entryHeader+len(in.body)), stamp, in.body)
+	return nil
+}
+
+// verdict turns skipped lines into the command's error.
+func (in *input) verdict() error {
+	if bad := int(in.badLines.Load()); bad > 0 {
+		return fmt.Errorf("skipped %s", counted(bad, "bad line"))
+	}
+	return nil
+}

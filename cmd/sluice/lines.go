@@ -1,0 +1,73 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"sluice/internal/config"
+)
+
+// longestLine leaves room for a secondary's line that holds a record of 100 MB twice over.
+const longestLine = 256 << 20
+
+// position is a line of an input.
+type position struct {
+	input string
+	line  int
+}
+
+func (p position) String() string { return fmt.Sprintf("%s:%d", p.input, p.line) }
+
+// lineReader reads one input's lines in bounded memory.
+type lineReader struct {
+	at     position
+	reader *bufio.Reader
+	line   []byte
+	close  func() error
+}
+
+// openLines opens a file, or standard input for "-".
+func openLines(path string) (*lineReader, error) {
+	file, name := os.Stdin, "standard input"
+	if path != "-" {
+		var err error
+		if file, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		name = path
+	}
+	var source io.Reader = file
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+		// Only what is there now, since an output may be appending to this very file.
+		source = io.LimitReader(file, info.Size())
+	}
+	return &lineReader{at: position{input: name}, reader: bufio.NewReaderSize(config.TextReader(source), 64<<10), close: file.Close}, nil
+}
+
+var errLineTooLong = fmt.Errorf("the line is longer than %d MiB", longestLine>>20)
+
+// next returns the next line without its ending, valid until the next call, or io.EOF.
+// After errLineTooLong, reading can go on.
+func (r *lineReader) next() ([]byte, error) {
+	r.line = r.line[:0]
+	r.at.line++
+	for length := 0; ; {
+		piece, err := r.reader.ReadSlice('\n')
+		if length += len(piece); length <= longestLine {
+			r.line = append(r.line, piece...)
+		}
+		switch {
+		case errors.Is(err, bufio.ErrBufferFull):
+		case err != nil && (!errors.Is(err, io.EOF) || length == 0):
+			return nil, err
+		case length > longestLine:
+			return nil, errLineTooLong
+		default:
+			return bytes.TrimSuffix(bytes.TrimSuffix(r.line, []byte("\n")), []byte("\r")), nil
+		}
+	}
+}

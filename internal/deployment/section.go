@@ -1,0 +1,110 @@
+package deployment
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sluice/internal/config"
+	"sluice/internal/fluentconf"
+)
+
+// The keys that Fluent Bit takes for itself. One that ends in a dot is a prefix.
+const (
+	hostKeys       = "name alias log_level log_suppress_interval ipv6 processors net. "
+	hostOutputKeys = hostKeys + "match match_regex retry_limit workers storage.total_limit_size"
+	hostInputKeys  = hostKeys + "tag routable routes mem_buf_limit threaded storage. thread. rate_window rate_gate rate_gate."
+)
+
+// section gives a plugin its keys as Fluent Bit would, and notes which it asked for.
+type section struct {
+	fluentconf.Section
+	report *config.Report
+	file   *fluentconf.File
+	asked  map[string]bool
+}
+
+func newSection(report *config.Report, file *fluentconf.File, raw fluentconf.Section) section {
+	return section{raw, report, file, map[string]bool{}}
+}
+
+// lookUp is a config.Keys.
+func (s section) lookUp(name string) (string, config.Origin, bool) {
+	key, ok := s.Find(name)
+	if !ok {
+		return "", config.Origin{}, false
+	}
+	s.asked[name] = true
+	value := s.file.Expand(key)
+	return value, key.Origin, value != "" // Fluent Bit passes on no empty value
+}
+
+func (s section) errorf(key fluentconf.Key, format string, args ...any) {
+	s.report.Add(config.Finding{Origin: key.Origin, Setting: key.Name, Message: fmt.Sprintf(format, args...)})
+}
+
+func (s section) warn(at config.Origin, message string) {
+	s.report.Add(config.Finding{Origin: at, Message: message, Warning: true})
+}
+
+// checkKeys follows the plugin's reading of the section.
+func (s section) checkKeys(pluginKeys []string, ownKeys string) {
+	own := strings.Fields(ownKeys)
+	seen := map[string]bool{}
+	for _, key := range s.Keys {
+		isOwn := slices.ContainsFunc(own, func(name string) bool {
+			return key.Name == name || strings.HasSuffix(name, ".") && strings.HasPrefix(key.Name, name)
+		})
+		switch {
+		case key.Name == "processors" && !key.Nested:
+			s.errorf(key, "is Fluent Bit's own key; write Processor.1, Processor.2 and so on")
+		case isOwn:
+		case key.Name == "host" || key.Name == "port":
+			s.warn(key.Origin, "Fluent Bit keeps Host and Port to itself, so they have no effect; use Servers, Nodes or Connection_String")
+		case key.Name == "tls" || strings.HasPrefix(key.Name, "tls."):
+			s.errorf(key, "Fluent Bit's TLS keys do not reach a Go plugin; use ssl, ssl_ca_cert, ssl_cert, ssl_key and ssl_verify")
+		case !s.asked[key.Name]:
+			s.reportUnknown(key, slices.Concat(pluginKeys, own))
+		case key.Nested:
+			s.errorf(key, "Fluent Bit passes only text to a Go plugin; put the value in quotes, or the pipeline in a config: | block")
+		case seen[key.Name]:
+			s.errorf(key, "is given more than once or as a list, and a plugin sees only the first value; write one value, with commas")
+		case key.Value == "":
+			s.warn(key.Origin, fmt.Sprintf(`Fluent Bit drops %s because it is empty; write '""' for empty text`, key.Name))
+		}
+		seen[key.Name] = true
+	}
+}
+
+func (s section) reportUnknown(key fluentconf.Key, valid []string) {
+	// What follows a : or = may be a secret.
+	name := regexp.MustCompile(`[:=].*`).ReplaceAllString(key.Name, "")
+	hint := config.Hint(name, append(valid, "output.1", "route.1", "processor.1", "quota.1"))
+	if name != key.Name {
+		hint = "; only spaces go between a key and its value"
+	} else if regexp.MustCompile(`^(output|route|processor|quota)\.`).MatchString(name) {
+		hint = "; the number is 0 to 9999, without leading zeros"
+	}
+	s.report.Add(config.Finding{Origin: key.Origin, Message: fmt.Sprintf("unknown key %q%s", name, hint)})
+}
+
+func (s section) checkOutput() {
+	limit, at, given := s.lookUp("retry_limit")
+	if !given {
+		at = s.Origin
+	}
+	if !slices.Contains([]string{"no_limits", "false", "off"}, strings.ToLower(limit)) {
+		s.warn(at, "Retry_Limit is finite, so an outage that outgrows hold_limit loses records; set Retry_Limit no_limits")
+	}
+	if key, ok := s.Find("processors"); ok && key.Nested {
+		s.warn(key.Origin, "Fluent Bit runs an output's own processors again at each retry; if that changes a chunk, its records are repeated")
+	}
+}
+
+func (s section) checkService() {
+	value, at, _ := s.lookUp("daemon")
+	if on, _ := config.ParseBool(value); on {
+		s.report.Add(config.Finding{Origin: at, Message: "a Go plugin does not survive the fork of Daemon On; set Daemon Off"})
+	}
+}

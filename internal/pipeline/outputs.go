@@ -1,0 +1,162 @@
+package pipeline
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/internal/config"
+	"sluice/internal/delivery"
+	"sluice/internal/output"
+	"sluice/internal/record"
+)
+
+// destination is an output with the settings that all outputs have.
+type destination struct {
+	delivery.Destination
+	at          config.Node
+	metadataKey []byte // empty if metadata stays out of the body
+	reserved    bool   // it is a secondary or a reemit_to target
+	used        bool   // some setting names it
+}
+
+func (p *Pipeline) buildOutputs() {
+	if len(p.settings.Outputs) == 0 {
+		p.settings.At.Key("outputs").Errorf("at least one output is required; in fluent-bit.conf, set Type, Output.1 or Config_File")
+	}
+	for _, at := range p.settings.Outputs {
+		d := p.buildOutput(at)
+		if slices.Contains(p.OutputNames(), d.Name) && d.Name != "" {
+			at.Key("name").Errorf("another output is called %q too", d.Name)
+		}
+		p.outputs = append(p.outputs, d)
+	}
+	for _, d := range p.outputs {
+		if d.Secondary == "" {
+			continue
+		}
+		for _, number := range p.outputNumbers([]string{d.Secondary}, d.at.Key("secondary")) {
+			p.outputs[number].reserved = true
+		}
+		if p.isOwnSecondary(d) {
+			d.at.Key("secondary").Errorf("leads back to %q itself", d.Name)
+		}
+	}
+}
+
+func (p *Pipeline) buildOutput(at config.Node) *destination {
+	d := &destination{at: at}
+	if d.Name = at.Key("name").Text(); d.Name == "" && len(p.settings.Outputs) == 1 {
+		d.Name = defaultOutputName
+	} else if d.Name == "" {
+		at.Key("name").Errorf("is required when there are several outputs")
+	}
+	settings, _, ok := OutputTypes().Pick(at)
+	if !ok {
+		return d
+	}
+	var common OutputSettings
+	at.Decode(&common, settings)
+	d.Secondary, d.SecondaryAfter = common.Secondary, common.SecondaryAfter
+	d.Output = settings.Build(at, d.Name, p.scope.With("output", d.Name))
+	if carrier, ok := d.Output.(output.MetadataCarrier); !ok || !carrier.CarriesMetadata() {
+		d.metadataKey = []byte(common.MetadataKey)
+	}
+	if keeper, ok := d.Output.(output.OrderKeeper); ok && p.keepsArrivalOrder() {
+		keeper.KeepOrder()
+	}
+	return d
+}
+
+const defaultOutputName = "default"
+
+func (p *Pipeline) keepsArrivalOrder() bool { return p.settings.EmitMode == "record" }
+
+func (p *Pipeline) isOwnSecondary(d *destination) bool {
+	names, next := p.OutputNames(), d.Secondary
+	for range names {
+		number := slices.Index(names, next)
+		if next == "" || number < 0 {
+			return false
+		}
+		if p.outputs[number] == d {
+			return true
+		}
+		next = p.outputs[number].Secondary
+	}
+	return false
+}
+
+// OutputNames returns the outputs' names, in the order configured.
+func (p *Pipeline) OutputNames() []string {
+	names := make([]string, len(p.outputs))
+	for i, d := range p.outputs {
+		names[i] = d.Name
+	}
+	return names
+}
+
+// outputNumbers resolves names, each output once, and reports those that dangle.
+func (p *Pipeline) outputNumbers(names []string, at config.Node) []int {
+	var numbers []int
+	known := p.OutputNames()
+	for i, name := range names {
+		if number := slices.Index(known, name); number < 0 {
+			at.Index(i).Errorf("no output is called %q%s", name, config.Hint(name, known))
+		} else if !slices.Contains(numbers, number) {
+			numbers = append(numbers, number)
+			p.outputs[number].used = true
+		}
+	}
+	return numbers
+}
+
+// impliedOutputs returns those of a route that names none: the one ordinary output, or all of them
+// if there are no routes to choose between.
+func (p *Pipeline) impliedOutputs(at config.Node, all bool) []int {
+	var ordinary []string
+	for _, d := range p.outputs {
+		if !d.reserved {
+			ordinary = append(ordinary, d.Name)
+		}
+	}
+	switch {
+	case len(ordinary) == 0 && len(p.outputs) > 0:
+		at.Errorf("every output is a secondary or a reemit_to target; name those for ordinary records in default_route")
+	case len(ordinary) > 1 && !all:
+		at.Errorf("is required; choose from %s", strings.Join(ordinary, ", "))
+	}
+	return p.outputNumbers(ordinary, at)
+}
+
+func (p *Pipeline) warnOfUnusedOutputs() {
+	for _, d := range p.outputs {
+		if !d.used {
+			d.at.Warnf("no route sends records to %q", d.Name)
+		}
+	}
+}
+
+// HurrySecondaries lowers every secondary_after to at most limit. It precedes Start.
+func (p *Pipeline) HurrySecondaries(limit time.Duration) {
+	for _, d := range p.outputs {
+		d.SecondaryAfter = min(d.SecondaryAfter, limit)
+	}
+}
+
+// SendOnlyTo turns a pipeline that has not started into one that gives every record, as it is, to
+// one output. That output's secondary is left out, since it is usually the file being replayed.
+func (p *Pipeline) SendOnlyTo(name string) error {
+	number := slices.Index(p.OutputNames(), name)
+	if number < 0 {
+		return fmt.Errorf("no output is called %q%s", name, config.Hint(name, p.OutputNames()))
+	}
+	p.outputs = p.outputs[number : number+1]
+	p.outputs[0].Secondary, p.outputs[0].reserved = "", false
+	p.settings.Routes, p.settings.DefaultRoute, p.settings.DefaultTag = nil, nil, record.Template{}
+	p.throttles, p.routes = nil, nil
+	p.top = p.buildStage(nil, nil, "", "")
+	p.buildRoutes()
+	return nil
+}

@@ -1,0 +1,113 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"sluice/internal/delivery"
+	"sluice/internal/output"
+	"sluice/internal/process"
+	"sluice/internal/record"
+	"sluice/internal/route"
+	"sluice/internal/throttle"
+)
+
+// Preview runs a chunk through every stage, charging quotas, and shows each output's events to visit
+// in place of sending them. An event is valid only during the call. It needs no Start.
+func (p *Pipeline) Preview(tag record.Tag, chunk []byte, visit func(outputName string, event output.Event)) {
+	w := p.read(context.Background(), delivery.Chunk{Tag: tag, Data: chunk, Received: time.Now()})
+	defer w.Release()
+	w.decide()
+	for number, parcel := range w.parcels {
+		for _, event := range parcel.Events {
+			visit(p.outputs[number].Name, event)
+		}
+	}
+}
+
+// Story is what happened to one record. In its parts, the route "" is the top level.
+type Story struct {
+	Quotas []QuotaStory
+	Steps  []StepStory
+	// Routes has every route, and the default route if it applied. It is empty if the record was
+	// dropped before routing.
+	Routes []RouteStory
+	// Unrouted says that no route took the record and that default_route is drop.
+	Unrouted   bool
+	Deliveries []DeliveryStory
+}
+
+// QuotaStory is one throttle's part in a Story.
+type QuotaStory struct {
+	Route string
+	throttle.Explanation
+	Verdict throttle.Verdict
+}
+
+// StepStory is one processor's part in a Story.
+type StepStory struct {
+	Route string
+	process.StepTrace
+}
+
+// RouteStory says whether a record took a route, and why.
+type RouteStory struct {
+	Name string
+	route.Decision
+}
+
+// DeliveryStory is one copy's way out.
+type DeliveryStory struct {
+	Route, Output, Tag string
+	// Place is the peer, collection or file.
+	Place string
+}
+
+// Explain is Preview for a chunk of one record, and tells its story.
+func (p *Pipeline) Explain(tag record.Tag, entry []byte) Story {
+	var story Story
+	w := p.read(context.Background(), delivery.Chunk{Tag: tag, Data: entry, Received: time.Now()})
+	defer w.Release()
+	w.story = &story
+	w.decide()
+	for number, parcel := range w.parcels {
+		for i, event := range parcel.Events {
+			story.Deliveries = append(story.Deliveries, DeliveryStory{
+				Route: p.routes[parcel.Copies[i].Route].name, Output: p.outputs[number].Name,
+				Tag: event.Tag.Text, Place: p.outputs[number].Output.Explain(event),
+			})
+		}
+	}
+	return story
+}
+
+// The methods below do nothing on a nil Story.
+
+func (s *Story) quota(routeName string, t *throttle.Throttle, records []*record.Record, verdicts []throttle.Verdict) {
+	for i := 0; s != nil && i < len(records); i++ {
+		s.Quotas = append(s.Quotas, QuotaStory{routeName, t.Explain(records[i]), verdicts[i]})
+	}
+}
+
+func (s *Story) steps(routeName string) func(process.StepTrace) {
+	if s == nil {
+		return nil
+	}
+	return func(step process.StepTrace) { s.Steps = append(s.Steps, StepStory{routeName, step}) }
+}
+
+func (s *Story) routes(p *Pipeline, r *record.Record, tag string, taken []int) {
+	if s == nil {
+		return
+	}
+	for number, decision := range p.router.Explain(r, tag) {
+		if took := slices.Contains(taken, number); took != decision.Taken {
+			decision = route.Decision{Taken: took, Reason: "sticky_tags: as for this tag's first record"}
+		}
+		s.Routes = append(s.Routes, RouteStory{p.routes[number].name, decision})
+	}
+	if s.Unrouted = len(taken) == 0 && p.defaultRoute < 0; len(taken) == 0 && !s.Unrouted {
+		s.Routes = append(s.Routes, RouteStory{p.routes[p.defaultRoute].name, route.Decision{Taken: true, Reason: "no other route took it"}})
+	}
+}
