@@ -46,4 +46,11 @@ void sluice_reclaim_signals(void);
 /* Lets a Go plugin that was loaded before this one preempt its goroutines. Called at each registration. */
 void sluice_share_preemption(void);
 
+/* Returns a function that the host's executable exports, as Fluent Bit does for plugins written in C, or NULL. */
+void *sluice_host_function(const char *name);
+
+/* Together these keep the host from starting an output's Workers twice: one ends FLBPluginInit, the other is FLBPluginOutputPreRun. */
+void sluice_postpone_workers(struct sluice_plugin *plugin);
+void sluice_start_workers(void);
+
 #endif

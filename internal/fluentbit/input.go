@@ -1,21 +1,13 @@
 package fluentbit
 
 /*
-#include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include "host.h"
 
-// Fluent Bit's executable exports its functions, for plugins written in C.
-static void *host_function(const char *name) {
-	void *self = dlopen(NULL, RTLD_LAZY), *function = dlsym(self, name);
-	dlclose(self);
-	return function;
-}
-
-static void *find_append(void) { return host_function("flb_input_log_append"); }
-static void *find_encode_metrics(void) { return host_function("cmt_encode_prometheus_create"); }
-static void *find_free_metrics(void) { return host_function("cmt_encode_prometheus_destroy"); }
+static void *find_append(void) { return sluice_host_function("flb_input_log_append"); }
+static void *find_encode_metrics(void) { return sluice_host_function("cmt_encode_prometheus_create"); }
+static void *find_free_metrics(void) { return sluice_host_function("cmt_encode_prometheus_destroy"); }
 
 static int call_append(void *f, void *instance, void *entries, size_t size) {
 	return ((int (*)(void *, const char *, size_t, const void *, size_t))f)(instance, NULL, 0, entries, size);

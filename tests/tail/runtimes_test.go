@@ -56,6 +56,12 @@ func TestBothPluginsInOneProcess(t *testing.T) {
 			s.provokeFaults(agent)
 			s.expectOnce("web", stopWriting())
 			stopCleanly(t, agent)
+
+			// A worker that outlives its instance crashes the agent, though only now and then.
+			log := agent.Log()
+			if started, stopped := strings.Count(log, "worker #1 started"), strings.Count(log, "worker #1 stopped"); started != 4 || stopped != 4 {
+				t.Errorf("in four lives the second worker started %d times and stopped %d times", started, stopped)
+			}
 		})
 	}
 }
