@@ -28,7 +28,9 @@ func NewBuilder(dir string) *Builder {
 	const shared, plugin = "-buildmode=c-shared", "./plugin/out_sluice"
 	b.Plugin = b.goBuild("out_sluice.so", shared, plugin)
 	b.FaultPlugin = b.goBuild("out_sluice_fault.so", shared, "-tags=faultinject", plugin)
-	b.RacePlugin = b.goBuild("out_sluice_race.so", shared, "-tags=faultinject", "-race", plugin)
+	// The race detector can shadow only data at low addresses, where a library is not loaded unless it asks.
+	const loadLow = "-ldflags=-extldflags=-Wl,-Ttext-segment=0x4000000"
+	b.RacePlugin = b.goBuild("out_sluice_race.so", shared, "-tags=faultinject", "-race", loadLow, plugin)
 	b.Command = b.goBuild("sluice", "./cmd/sluice")
 	b.standIn = sync.OnceValues(b.compileStandIn)
 	return b
