@@ -24,5 +24,8 @@ test-sharded:
 faults:
 	SLUICE_FAULTS=full $(GO) test -count=1 -v -timeout 40m ./tests/faults
 
+bench: build
+	$(GO) run ./tests/bench $(BENCHFLAGS)
+
 clean:
 	rm -rf bin dist

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"fmt"
+	"net"
+	"strings"
+)
+
+// work is what a job does to each record besides routing it.
+type work int
+
+const (
+	routeOnly work = iota
+	enrich
+	parseJSON
+)
+
+// job is one workload, which each contender sets up in its own way.
+type job struct {
+	name    string
+	work    work
+	shape   shape
+	workers int
+	scale   int // multiplies the routes, quotas and peers
+	longer  int // multiplies the records
+	// native says whether Fluent Bit's own filters run it too.
+	native bool
+}
+
+func jobs() []job {
+	return []job{
+		{name: "route", workers: 1, scale: 1, longer: 1, native: true},
+		{name: "enrich", work: enrich, workers: 1, scale: 1, longer: 1, native: true},
+		{name: "interleaved", shape: shape{interleaved: true}, workers: 1, scale: 1, longer: 1, native: true},
+		{name: "json", work: parseJSON, shape: shape{json: true}, workers: 1, scale: 1, longer: 1, native: true},
+		{name: "two-workers", workers: 2, scale: 1, longer: 1},
+		{name: "ten-times-the-setup", workers: 1, scale: 10, longer: 1},
+		{name: "ten-times-the-records", workers: 1, scale: 1, longer: 10},
+	}
+}
+
+// proofs returns pieces of msgpack that only records which got the work hold.
+func (j job) proofs() []string {
+	return map[work][]string{enrich: {"\xa8response\xcc\xc8", "United States"}, parseJSON: {"\xa5level\xa4info"}}[j.work]
+}
+
+// setup is a contender's configuration for one run.
+type setup struct {
+	job
+	peers    []net.Addr
+	database string
+}
+
+func service(inputPort int) string {
+	return fmt.Sprintf(`[SERVICE]
+    Flush        0.05
+    Grace        1
+    Log_Level    warn
+    Parsers_File parsers.conf
+[INPUT]
+    Name   forward
+    Listen 127.0.0.1
+    Port   %d
+`, inputPort)
+}
+
+const parsers = `[PARSER]
+    Name        access
+    Format      regex
+    Regex       ^(?<clientip>[^ ]*) (?<ident>[^ ]*) (?<auth>[^ ]*) \[(?<timestamp>[^\]]*)\] "(?<verb>[^ ]+) (?<request>[^ ]*) HTTP/(?<httpversion>[^"]*)" (?<response>[^ ]*) (?<bytes>[^ ]*) "(?<referrer>[^"]*)" "(?<agent>[^"]*)"
+    Time_Key    timestamp
+    Time_Format %d/%b/%Y:%H:%M:%S %z
+    Time_Keep   On
+    Types       response:integer
+[PARSER]
+    Name   json
+    Format json
+`
+
+func (setup) null() map[string]string {
+	return map[string]string{"fluent-bit.conf": "[OUTPUT]\n    Name null\n    Match *\n    Workers 1\n"}
+}
+
+// native is the cheapest chain of C plugins found to do the job. One rewrite_tag rule serves all
+// namespaces, and it does less than sluice: one throttle for all pods, and peers in turn, not by hash.
+func (s setup) native() map[string]string {
+	const parser = "[FILTER]\n    Name parser\n    Match tenant.*\n    Key_Name log\n    Reserve_Data On\n    Preserve_Key On\n    Parser "
+	filters := map[work]string{
+		parseJSON: parser + "json\n",
+		enrich: parser + fmt.Sprintf(`access
+[FILTER]
+    Name       geoip2
+    Match      tenant.*
+    Database   %s
+    Lookup_Key clientip
+    Record     country clientip %%{country.names.en}
+    Record     code    clientip %%{country.iso_code}
+    Record     city    clientip %%{city.names.en}
+    Log_Level  error
+`, s.database),
+	}[s.work]
+	upstream := "[UPSTREAM]\n    Name peers\n"
+	for i, peer := range s.peers {
+		upstream += fmt.Sprintf("[NODE]\n    Name peer-%d\n    Host 127.0.0.1\n    Port %d\n    Require_ack_response true\n", i, peer.(*net.TCPAddr).Port)
+	}
+	return map[string]string{"upstream.conf": upstream, "fluent-bit.conf": fmt.Sprintf(`[FILTER]
+    Name  rewrite_tag
+    Match kube.*
+    Rule  $kubernetes['namespace_name'] ^(team-[0-7])$ tenant.$1 false
+    Emitter_Mem_Buf_Limit 256M
+[FILTER]
+    Name     throttle
+    Match    tenant.*
+    Rate     100000000
+    Window   5
+    Interval 1s
+%s[OUTPUT]
+    Name     forward
+    Match    tenant.*
+    Upstream upstream.conf
+    Workers  %d
+    Require_ack_response true
+`, filters, s.workers)}
+}
+
+func (s setup) sluice() map[string]string {
+	const limit = "group_by: [kubernetes.namespace_name, kubernetes.pod_name], bucket_size: 100000000, duration: 60s, action: drop"
+	var text strings.Builder
+	fmt.Fprintf(&text, "throttle:\n  default: {%s}\n  quotas:\n", limit)
+	for i := 1; i < s.scale; i++ {
+		fmt.Fprintf(&text, "    - {name: q%d, match_by: {kubernetes.namespace_name: team-%d}, %s}\n", i, i, limit)
+	}
+	text.WriteString(map[work]string{
+		parseJSON: "processors: [{type: parse_json, field: log, merge: true}]\n",
+		enrich: fmt.Sprintf(`processors:
+  - {type: grok, field: log, pattern: "%%{COMBINEDAPACHELOG}"}
+  - {type: date_parser, field: timestamp, pattern: "dd/MMM/yyyy:HH:mm:ss Z", destination: "@timestamp"}
+  - {type: convert, field: response, to: int}
+  - {type: geoip2, field: clientip, destination: geo, types: [country, city], database: %q}
+`, s.database),
+	}[s.work])
+	text.WriteString("default_route: drop\nroutes:\n")
+	for i := range namespaces * s.scale {
+		fmt.Fprintf(&text, "  - {match: [{namespaces: [team-%d]}], tag: tenant.team-%d}\n", i, i)
+	}
+	text.WriteString("outputs:\n  - type: forward\n    hash_key: [kubernetes.namespace_name]\n    servers:\n")
+	for i, peer := range s.peers {
+		fmt.Fprintf(&text, "      - {name: peer-%d, host: 127.0.0.1, port: %d}\n", i, peer.(*net.TCPAddr).Port)
+	}
+	return map[string]string{
+		"sluice.yaml":     text.String(),
+		"fluent-bit.conf": fmt.Sprintf("[OUTPUT]\n    Name sluice\n    Match *\n    Config_File sluice.yaml\n    Workers %d\n", s.workers),
+	}
+}

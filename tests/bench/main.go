@@ -1,0 +1,126 @@
+// Command bench measures sluice against Fluent Bit's own filters, in the fluent-bit on PATH.
+// docs/performance.md describes the method.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+type bench struct {
+	plugin, data    string
+	records, rounds int
+}
+
+// standing is one job's medians, by contender.
+type standing struct {
+	job     job
+	medians map[string]result
+}
+
+func main() {
+	var b bench
+	flag.StringVar(&b.plugin, "plugin", "bin/out_sluice.so", "the plugin")
+	flag.StringVar(&b.data, "data", "../shared/data", "the public test data")
+	flag.IntVar(&b.records, "records", 480_000, "records in each run")
+	flag.IntVar(&b.rounds, "rounds", 5, "runs of each contender, in turn")
+	only := flag.String("jobs", "", "a regular expression that chooses jobs by name, idle among them")
+	chart := flag.String("chart", "", "a file to draw the results in, as SVG")
+	flag.Parse()
+	if err := b.run(*only, *chart); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func (b *bench) run(only, chart string) error {
+	version, err := exec.Command("fluent-bit", "--version").Output()
+	chosen, badPattern := regexp.Compile(only)
+	if err = errors.Join(err, badPattern); err != nil {
+		return err
+	}
+	b.plugin, _ = filepath.Abs(b.plugin)
+	b.data, _ = filepath.Abs(b.data)
+	accessLog := filepath.Join(b.data, "access-log", "access.log")
+	corpus, err := newCorpus(accessLog, shape{})
+	if err != nil {
+		return err
+	}
+	size := 0
+	for _, m := range corpus {
+		size += len(m.data)
+	}
+	fmt.Printf("%s; %d records of %d bytes a run; medians of %d rounds\n\n", strings.SplitN(string(version), "\n", 2)[0], b.records, size/corpusMessages/recordsPerMessage, b.rounds)
+	fmt.Printf("%-22s %-7s %13s %15s %10s %9s %16s\n", "job", "", "CPU µs/record", "(least, most)", "records/s", "peak MiB", "native CPU/this")
+	var standings []standing
+	for _, j := range jobs() {
+		if chosen.MatchString(j.name) {
+			s, err := b.measure(j, accessLog)
+			if err != nil {
+				return err
+			}
+			standings = append(standings, s)
+		}
+	}
+	for _, contender := range []string{native, sluice} {
+		if chosen.MatchString("idle") {
+			share, err := b.idle(contender, corpus)
+			if err != nil {
+				return err
+			}
+			fmt.Printf("%-22s %-7s %.2f%% of a core\n", "idle", contender, 100*share)
+		}
+	}
+	if chart == "" {
+		return nil
+	}
+	return os.WriteFile(chart, draw(standings), 0o644)
+}
+
+func (b *bench) measure(j job, accessLog string) (standing, error) {
+	s := standing{j, map[string]result{}}
+	corpus, err := newCorpus(accessLog, j.shape)
+	if err != nil {
+		return s, err
+	}
+	contenders := []string{sluice}
+	if j.native {
+		contenders = []string{floor, native, sluice}
+	}
+	cpu, rate, memory := map[string][]float64{}, map[string][]float64{}, map[string][]float64{}
+	for range max(b.rounds/j.longer, 1) {
+		for _, c := range contenders {
+			r, err := b.trial(j, c, corpus)
+			if err != nil {
+				return s, fmt.Errorf("%s, %s: %w", j.name, c, err)
+			}
+			cpu[c], rate[c], memory[c] = append(cpu[c], r.cpuPerRecord), append(rate[c], r.perSecond), append(memory[c], r.peakMiB)
+		}
+	}
+	for _, c := range contenders {
+		r := result{median(cpu[c]), median(rate[c]), median(memory[c])}
+		s.medians[c] = r
+		perSecond, ratio := fmt.Sprintf("%.0f", r.perSecond), ""
+		if c == floor {
+			perSecond = "paced"
+		}
+		if j.native {
+			ratio = fmt.Sprintf("%.2f", median(cpu[native])/r.cpuPerRecord)
+		}
+		spread := fmt.Sprintf("(%.2f, %.2f)", slices.Min(cpu[c]), slices.Max(cpu[c]))
+		fmt.Printf("%-22s %-7s %13.2f %15s %10s %9.0f %16s\n", j.name, c, r.cpuPerRecord, spread, perSecond, r.peakMiB, ratio)
+	}
+	return s, nil
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"net"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tinylib/msgp/msgp"
+)
+
+// ledger notes which numbered records have arrived, at any peer.
+type ledger struct {
+	arrived atomic.Int64
+
+	mu       sync.Mutex
+	seen     []bool
+	repeated int
+	proofs   []string // text that only the job's own work puts into records
+	proven   map[string]int
+	failure  error
+}
+
+func (l *ledger) take(tag string, entries []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, proof := range l.proofs {
+		l.proven[proof] += bytes.Count(entries, []byte(proof))
+	}
+	if !bytes.HasPrefix([]byte(tag), []byte("tenant.team-")) {
+		l.failure = fmt.Errorf("records arrived with the tag %q", tag)
+	}
+	for {
+		_, rest, found := bytes.Cut(entries, []byte(numberMark))
+		if entries = rest; !found {
+			return
+		}
+		if number, _ := strconv.ParseUint(string(rest[:numberDigits]), 16, 32); l.seen[number] {
+			l.repeated++
+		} else {
+			l.seen[number] = true
+			l.arrived.Add(1)
+		}
+	}
+}
+
+// startPeer acks Forward messages, doing as little as it can since it shares the machine.
+func startPeer(l *ledger) (net.Listener, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go serve(conn, l)
+		}
+	}()
+	return listener, nil
+}
+
+func serve(conn net.Conn, l *ledger) {
+	defer conn.Close()
+	reader := msgp.NewReaderSize(conn, 256<<10)
+	var entries bytes.Buffer
+	for {
+		if _, err := reader.ReadArrayHeader(); err != nil {
+			return
+		}
+		entries.Reset()
+		tag, _ := reader.ReadString()
+		_, _ = reader.CopyNext(&entries)
+		options := map[string]any{}
+		if err := reader.ReadMapStrIntf(options); err != nil { // also after an error above
+			return
+		}
+		l.take(tag, entries.Bytes())
+		id, _ := options["chunk"].(string)
+		if _, err := conn.Write(msgp.AppendMapStrStr(nil, map[string]string{"ack": id})); err != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,201 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"sluice/internal/testenv"
+)
+
+const (
+	// window bounds the records that are sent and have not arrived, as a sender with acks would.
+	// Without it, memory would measure how far the sender ran ahead.
+	window = 16_000
+	// floorRate paces the null output, where nothing arrives to be waited for.
+	floorRate    = 150_000
+	trialTimeout = 5 * time.Minute
+)
+
+const (
+	floor  = "null"
+	native = "native"
+	sluice = "sluice"
+)
+
+// result is one run's measurements of the whole Fluent Bit process.
+type result struct {
+	cpuPerRecord float64 // in µs
+	perSecond    float64
+	peakMiB      float64
+}
+
+// agent is a running Fluent Bit with its peers.
+type agent struct {
+	*testenv.Process
+	input  string
+	ledger *ledger
+	stop   []func()
+}
+
+func (a *agent) close() {
+	for i := len(a.stop) - 1; i >= 0; i-- {
+		a.stop[i]()
+	}
+}
+
+func (b *bench) start(j job, contender string, records int) (a *agent, err error) {
+	a = &agent{ledger: &ledger{seen: make([]bool, records), proofs: j.proofs(), proven: map[string]int{}}}
+	s := setup{job: j, database: filepath.Join(b.data, "maxmind", "GeoIP2-City-Test.mmdb")}
+	for range 2 * j.scale {
+		listener, err := startPeer(a.ledger)
+		if err != nil {
+			return a, err
+		}
+		s.peers, a.stop = append(s.peers, listener.Addr()), append(a.stop, func() { listener.Close() })
+	}
+	port, release, err := testenv.ReservePort()
+	if err != nil {
+		return a, err
+	}
+	dir, err := os.MkdirTemp("", "sluice-bench")
+	if err != nil {
+		return a, err
+	}
+	a.input, a.stop = testenv.Loopback(port), append(a.stop, release, func() { os.RemoveAll(dir) })
+
+	files := map[string]func() map[string]string{floor: s.null, native: s.native, sluice: s.sluice}[contender]()
+	files["fluent-bit.conf"], files["parsers.conf"] = service(port)+files["fluent-bit.conf"], parsers
+	for name, text := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			return a, err
+		}
+	}
+	command := exec.Command("fluent-bit", "-c", "fluent-bit.conf")
+	if command.Dir = dir; contender == sluice {
+		command.Args = append(command.Args, "-e", b.plugin)
+	}
+	if a.Process, err = testenv.StartProcess(command); err != nil {
+		return a, err
+	}
+	a.stop = append(a.stop, a.Kill)
+	return a, a.AwaitListening(a.input)
+}
+
+func (b *bench) trial(j job, contender string, corpus []message) (result, error) {
+	records := b.records / recordsPerMessage * recordsPerMessage * j.longer
+	a, err := b.start(j, contender, records)
+	defer a.close()
+	if err != nil {
+		return result{}, err
+	}
+	time.Sleep(500 * time.Millisecond) // start-up is not part of the cost per record
+	cpuBefore, started := a.cpu(), time.Now()
+	arrived := a.ledger.arrived.Load
+	if contender == floor {
+		arrived = func() int64 { return int64(time.Since(started).Seconds()*floorRate) - window }
+	}
+	if err := send(a.input, corpus, records, arrived); err != nil {
+		return result{}, fmt.Errorf("%w\n%s", err, a.LogTail(10))
+	}
+	r := result{perSecond: float64(records) / time.Since(started).Seconds(), peakMiB: a.peakMiB()}
+	r.cpuPerRecord = float64((a.cpu() - cpuBefore).Microseconds()) / float64(records)
+	if contender == floor {
+		return r, nil
+	}
+	return r, a.ledger.verdict(records)
+}
+
+func (l *ledger) verdict(records int) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.repeated > 0 {
+		return fmt.Errorf("%d records arrived twice", l.repeated)
+	}
+	for _, proof := range l.proofs {
+		if l.proven[proof] < records/100 {
+			return fmt.Errorf("only %d of %d records hold %q", l.proven[proof], records, proof)
+		}
+	}
+	return l.failure
+}
+
+// send numbers and sends the records, and returns when all are acked and have arrived.
+func send(address string, corpus []message, records int, arrived func() int64) error {
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	deadline := time.Now().Add(trialTimeout)
+	_ = conn.SetDeadline(deadline)
+	acked := make(chan error, 1)
+	go func() {
+		_, err := io.CopyN(io.Discard, conn, int64(records/recordsPerMessage*len("\x81\xa3ack\xa5bench")))
+		acked <- err
+	}()
+	await := func(count int) error {
+		for ; arrived() < int64(count); time.Sleep(time.Millisecond) {
+			if time.Now().After(deadline) {
+				return errors.New("records did not arrive")
+			}
+		}
+		return nil
+	}
+	for sent := 0; sent < records; {
+		m := corpus[sent/recordsPerMessage%len(corpus)]
+		for _, at := range m.numbers {
+			for digit := range numberDigits {
+				m.data[at+digit] = "0123456789abcdef"[sent>>(4*(numberDigits-1-digit))&15]
+			}
+			sent++
+		}
+		if err := await(sent - window); err != nil {
+			return err
+		}
+		if _, err := conn.Write(m.data); err != nil {
+			return err
+		}
+	}
+	return errors.Join(await(records), <-acked)
+}
+
+// idle returns the share of a core that Fluent Bit uses after some work, with nothing more to do.
+func (b *bench) idle(contender string, corpus []message) (float64, error) {
+	const warmUp, watched = 100_000, 20 * time.Second
+	a, err := b.start(jobs()[0], contender, warmUp)
+	defer a.close()
+	if err == nil {
+		err = send(a.input, corpus, warmUp, a.ledger.arrived.Load)
+	}
+	if err != nil {
+		return 0, err
+	}
+	before := a.cpu()
+	time.Sleep(watched)
+	return float64(a.cpu()-before) / float64(watched), nil
+}
+
+// cpu returns the user and system time of all the process's threads.
+func (a *agent) cpu() time.Duration {
+	const tick, userField = 10 * time.Millisecond, 11
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", a.PID()))
+	fields := strings.Fields(string(stat[strings.LastIndex(string(stat), ")")+1:]))
+	user, _ := strconv.Atoi(fields[userField])
+	system, _ := strconv.Atoi(fields[userField+1])
+	return time.Duration(user+system) * tick
+}
+
+func (a *agent) peakMiB() float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", a.PID()))
+	kib, _ := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	return kib / 1024
+}
