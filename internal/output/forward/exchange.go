@@ -30,11 +30,12 @@ type exchange struct {
 }
 
 // exchange sends what the packer holds and collects the acks. It gives the link back or closes it.
-func (p *peer) exchange(ctx context.Context, l *link, from *packer) (sent []message, err error) {
+// The messages are appended to sent, which is empty.
+func (p *peer) exchange(ctx context.Context, l *link, from *packer, sent []message) (_ []message, err error) {
 	intact := false
 	defer func() { p.links.release(l, intact) }()
 	stopWatching := context.AfterFunc(ctx, l.Abort)
-	e := exchange{output: p.output, link: l, first: wire.NewID()}
+	e := exchange{output: p.output, link: l, first: wire.NewID(), sent: sent}
 	if err = e.sendAll(from); err == nil {
 		err = e.awaitAcks(0, p.output.settings.AckTimeout)
 	}
@@ -46,15 +47,8 @@ func (p *peer) exchange(ctx context.Context, l *link, from *packer) (sent []mess
 }
 
 func (e *exchange) sendAll(from *packer) error {
-	buffer, ok := e.output.buffers.Get().(*[]byte)
-	if !ok {
-		buffer = new([]byte)
-	}
-	defer func() {
-		if cap(*buffer) <= largestKeptBuffer {
-			e.output.buffers.Put(buffer)
-		}
-	}()
+	buffer := e.output.buffers.take()
+	defer e.output.buffers.release(buffer, largestKeptBuffer)
 	more := func() bool { return !from.done() && (len(e.sent) == 0 || !e.link.OneMessage) }
 	for more() {
 		if e.unacked == window {

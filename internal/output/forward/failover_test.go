@@ -73,7 +73,7 @@ func TestOnlyAStoppedPeersKeysMoveAndTheyReturn(t *testing.T) {
 func TestRecordsOfAPeerThatGivesNoAckArriveElsewhere(t *testing.T) {
 	for cause, behaviour := range map[string]forwardtest.Behaviour{
 		"closed the connection without an ack": forwardtest.CloseWithoutAck,
-		"no ack within 1s":                     forwardtest.Silent,
+		"no ack within 2s":                     forwardtest.Silent,
 		"not the Forward protocol":             forwardtest.Garbage,
 		"a message that it was not sent":       forwardtest.WrongAck,
 	} {
@@ -82,7 +82,7 @@ func TestRecordsOfAPeerThatGivesNoAckArriveElsewhere(t *testing.T) {
 			all, servers := peers(t, 2)
 			good, bad := all[0], all[1]
 			bad.Set(behaviour)
-			r := start(t, "%s, %s, ack_response_timeout: 1s", servers, quickRecovery)
+			r := start(t, "%s, %s, ack_response_timeout: 2s", servers, quickRecovery)
 			r.send(numbered(t, 0, 100, 20))
 			wantEachOnce(t, 100, good)
 			if !strings.Contains(r.logged(), cause) {

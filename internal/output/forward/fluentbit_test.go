@@ -106,7 +106,7 @@ func TestFluentBitAcksTheProbeAndMakesNoRecordOfIt(t *testing.T) {
 	t.Parallel()
 	peer := fluentbittest.StartPeer(t)
 	r := start(t, "%s, %s, compress: gzip", named(peer.Addr), quickRecovery)
-	r.fleet.Load().peers[0].fail(fmt.Errorf("as if an ack were lost"), "app")
+	r.fleet.Load().peers[0].fail(errLostAck, "app")
 	r.awaitPeer("a", 1)
 	r.send(tagged(t, "app", `{"n":0}`))
 	if got := peer.AwaitRecords(1); len(got) != 1 || got[0].Body["n"] != int64(0) || strings.Contains(peer.Log(), "[error]") {

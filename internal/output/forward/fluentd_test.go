@@ -22,10 +22,11 @@ const fluentdSource = `<source>
 </source>
 `
 
-// Fluentd passes everything on to an in-process receiver.
+// Fluentd passes everything on to an in-process receiver, over one connection to keep the order.
 const fluentdMatch = `<match **>
   @type forward
   heartbeat_type none
+  keepalive true
   <server>
     host 127.0.0.1
     port %s
@@ -109,7 +110,7 @@ func TestFluentd(t *testing.T) {
 	t.Run("a UDP heartbeat and the probe restore it, and make no record", func(t *testing.T) {
 		r := start(t, "%s, %s, heartbeat_type: udp", plain, quickRecovery)
 		before := received.Count()
-		r.fleet.Load().peers[0].fail(fmt.Errorf("as if an ack were lost"), "app")
+		r.fleet.Load().peers[0].fail(errLostAck, "app")
 		r.awaitPeer("a", 1)
 		if arrivals(r, nil); received.Count() != before+1 {
 			t.Errorf("got %v", received.Records()[before:])

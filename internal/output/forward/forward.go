@@ -38,7 +38,9 @@ type Output struct {
 	lookupErr atomic.Pointer[error] // of the latest failed look-up
 	lookedUp  chan struct{}         // closed once discovery has had its first try, or time enough for it
 
-	plans, buffers sync.Pool
+	plans    sync.Pool
+	buffers  slicePool[byte]
+	messages slicePool[message]
 
 	stop       context.CancelFunc
 	background sync.WaitGroup

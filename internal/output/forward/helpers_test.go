@@ -2,6 +2,7 @@ package forward
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -24,6 +25,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // quickRecovery makes a peer come back as soon as it can.
 const quickRecovery = "heartbeat_interval: 20ms, recover_wait: 0"
+
+var errLostAck = errors.New("as if an ack were lost")
 
 // rig is an output under test.
 type rig struct {

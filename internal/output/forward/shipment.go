@@ -39,14 +39,16 @@ func ship(ctx context.Context, to *peer, b batch, indexes []int32) (left []int32
 
 // run returns, with an error, the tag of a message that the peer was sent and did not acknowledge.
 func (s *shipment) run(ctx context.Context) (unackedTag string, err error) {
+	sent := s.peer.output.messages.take()
+	defer s.peer.output.messages.release(sent, largestKeptPlan)
 	for fresh := false; len(s.packer.indexes) > 0; fresh = true {
 		l, err := s.peer.links.take(ctx, fresh)
 		if err != nil {
 			return unackedTag, err
 		}
 		reused := l.reused
-		sent, err := s.peer.exchange(ctx, l, &s.packer)
-		progressed, stuck := s.settle(sent)
+		*sent, err = s.peer.exchange(ctx, l, &s.packer, (*sent)[:0])
+		progressed, stuck := s.settle(*sent)
 		if progressed {
 			s.refusals = 0
 		}

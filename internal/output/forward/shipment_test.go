@@ -1,0 +1,69 @@
+package forward
+
+import (
+	"net"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"sluice/internal/output"
+	"sluice/internal/testenv"
+	"sluice/internal/testenv/forwardtest"
+)
+
+// servePicky runs a peer that hangs up on the messages that refuse picks by their length.
+func servePicky(t *testing.T, refuse func(length int) bool) (address string) {
+	return serveRaw(t, func(conn net.Conn) {
+		for from := msgpack.NewDecoder(conn); ; {
+			length, ack := readMessage(from)
+			if ack == nil || refuse(length) {
+				return
+			}
+			_, _ = conn.Write(ack)
+		}
+	})
+}
+
+func TestOneHangUpDoesNotCutUpARecord(t *testing.T) {
+	var once atomic.Bool
+	address := servePicky(t, func(int) bool { return !once.Swap(true) })
+	r := start(t, "%s, heartbeat_type: none, connect_timeout: 1m", named(address))
+	if got := r.send(padded(t, 1<<20)); got[0] != output.Delivered || r.logged() != "" {
+		t.Errorf("got %v, and logged %q", got, r.logged())
+	}
+}
+
+func TestAPeersOwnLimitIsFoundOnceAndCutsNoRecordThatFits(t *testing.T) {
+	var refusals atomic.Int64
+	address := servePicky(t, func(length int) bool { return length > 100_000 && refusals.Add(1) > 0 })
+	r := start(t, "%s, heartbeat_type: none, connect_timeout: 1m", named(address))
+	events := padded(t, slices.Repeat([]int{60_000}, 10)...)
+	if got := r.send(events); slices.Contains(got, output.SetAside) || !strings.Contains(r.logged(), "lower max_message_size") {
+		t.Errorf("got %v, and logged %q", got, r.logged())
+	}
+	before := refusals.Load()
+	if r.send(events); refusals.Load() != before {
+		t.Error("the second Write was refused again")
+	}
+}
+
+func TestAPeerThatAcksOnlyProbesIsGivenUp(t *testing.T) {
+	address, other := servePicky(t, func(length int) bool { return length > 100 }), forwardtest.Start(t)
+	r := start(t, "heartbeat_interval: 1h, servers: [%s, %s]", server("a", address, ""), server("s", other.Addr, "standby: true"))
+	r.send(padded(t, 1<<20, 10))
+	wantEachOnce(t, 2, other) // whole
+}
+
+func TestASilentPeerThatWakesIsRestoredBeforeTheAckTimeout(t *testing.T) {
+	all, servers := peers(t, 1)
+	all[0].Set(forwardtest.Silent)
+	r := start(t, "%s, %s, ack_response_timeout: 1h", servers, quickRecovery)
+	r.fleet.Load().peers[0].fail(errLostAck, "app")
+	testenv.Eventually(t, "a probe goes unanswered", func() bool { return all[0].Seen() > 0 })
+	all[0].Set(forwardtest.Ack)
+	r.awaitPeer("a", 1)
+	wantEachOnce(t, 0, all[0])
+}
