@@ -10,6 +10,7 @@ import (
 
 	"sluice/internal/output"
 	"sluice/internal/record"
+	"sluice/internal/testenv/property"
 )
 
 const threeServers = "servers: [a:1, b:1, c:1]"
@@ -97,8 +98,8 @@ func TestAPlanPlacesEachEventOnceAndKeepsEachKeysOrder(t *testing.T) {
 		for _, keepOrder := range []bool{false, true} {
 			r := build(t, "%s, %s", threeServers, settings)
 			r.keepOrder = keepOrder
-			rapid.Check(t, func(property *rapid.T) {
-				choices := rapid.SliceOfN(rapid.IntRange(0, 119), 1, 60).Draw(property, "events")
+			property.Check(t, func(rt *rapid.T) {
+				choices := rapid.SliceOfN(rapid.IntRange(0, 119), 1, 60).Draw(rt, "events")
 				var bodies []string
 				for _, c := range choices {
 					bodies = append(bodies, fmt.Sprintf(`{"k":%d,"m":{"k":%d}}`, c%5, c%2))
@@ -113,16 +114,16 @@ func TestAPlanPlacesEachEventOnceAndKeepsEachKeysOrder(t *testing.T) {
 					for _, index := range s.indexes {
 						where := r.Explain(events[index])
 						if before, seen := latest[where]; seen && before >= index || !strings.HasSuffix(where, r.fleet.Load().peers[s.peer].name) {
-							property.Fatalf("event %d, with %s, is misplaced in %v", index, where, s)
+							rt.Fatalf("event %d, with %s, is misplaced in %v", index, where, s)
 						}
 						latest[where], placed[index] = index, true
 					}
 					if keepOrder && !slices.IsSorted(s.indexes) {
-						property.Fatalf("%v is out of order", s)
+						rt.Fatalf("%v is out of order", s)
 					}
 				}
 				if len(placed) != len(events) {
-					property.Fatalf("%d of %d events were placed", len(placed), len(events))
+					rt.Fatalf("%d of %d events were placed", len(placed), len(events))
 				}
 			})
 		}
