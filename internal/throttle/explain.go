@@ -34,7 +34,11 @@ func (t *Throttle) Explain(r *record.Record) Explanation {
 func (q *quota) describeLimit() string {
 	var amounts []string
 	if q.BucketSize != unlimited {
-		amounts = append(amounts, fmt.Sprintf("%d records", q.BucketSize))
+		noun := "records"
+		if q.BucketSize == 1 {
+			noun = "record"
+		}
+		amounts = append(amounts, fmt.Sprintf("%d %s", q.BucketSize, noun))
 	}
 	if q.BucketBytes != unlimited {
 		amounts = append(amounts, fmt.Sprintf("%d bytes", q.BucketBytes))

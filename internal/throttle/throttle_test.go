@@ -215,7 +215,7 @@ default: {group_by: [g, h], bucket_size: 1, bucket_bytes: 1k, duration: 2m}`)
 		same(t, body, r.Explain(r.copies(1, body)[0]).Quota, want)
 	}
 	same(t, "explanation", fmt.Sprintf("%+v", r.Explain(r.copies(1, `{"g":"web"}`)[0])),
-		"{Quota:default Group:web,(missing) GroupBy:[g h] Limit:1 records and 1024 bytes per 2m0s Action:drop}")
+		"{Quota:default Group:web,(missing) GroupBy:[g h] Limit:1 record and 1024 bytes per 2m0s Action:drop}")
 	r.expect(5, `{"g":"web"}`, 1) // explaining charged nothing
 	r.expect(5000, `{"a":1}`, 5000)
 }
