@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"sluice/internal/process/dates"
+	"sluice/internal/dates"
 	"sluice/internal/record"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"sluice/internal/config"
 	"sluice/internal/process/grok"
-	"sluice/internal/process/regex"
 	"sluice/internal/record"
+	"sluice/internal/regex"
 )
 
 type grokSettings struct {

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"sluice/internal/process/regex"
+	"sluice/internal/regex"
 )
 
 type varExtractorSettings struct {

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"sluice/internal/config"
-	"sluice/internal/process/regex"
 	"sluice/internal/record"
+	"sluice/internal/regex"
 )
 
 // Decision says why a record takes one route, or does not.

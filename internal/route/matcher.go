@@ -5,8 +5,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"sluice/internal/process/regex"
 	"sluice/internal/record"
+	"sluice/internal/regex"
 )
 
 // Matcher routes the records of one chunk. It serves one goroutine, and must not be used once

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"sluice/internal/config"
-	"sluice/internal/process/regex"
 	"sluice/internal/record"
+	"sluice/internal/regex"
 )
 
 // selector names a part of a statement by its key.

@@ -7,7 +7,7 @@ import (
 
 	"sluice/internal/condition"
 	"sluice/internal/config"
-	"sluice/internal/process/regex"
+	"sluice/internal/regex"
 )
 
 // Statement is one entry of a route's match list. It fits a record when all its selectors hold.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"sluice/internal/config"
-	"sluice/internal/process/regex"
+	"sluice/internal/regex"
 )
 
 // warnOfIdleStatements warns of a route's statements that can never change a record's fate.

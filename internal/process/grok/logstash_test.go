@@ -10,7 +10,7 @@ import (
 
 	"github.com/dlclark/regexp2/v2"
 
-	"sluice/internal/process/regex"
+	"sluice/internal/regex"
 	"sluice/internal/testenv"
 )
 

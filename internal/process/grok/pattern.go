@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"sluice/internal/process/regex"
+	"sluice/internal/regex"
 )
 
 // Type is what a capture is converted to.

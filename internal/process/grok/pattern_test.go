@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"sluice/internal/process/regex"
+	"sluice/internal/regex"
 	"sluice/internal/testenv"
 )
 

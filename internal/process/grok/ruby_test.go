@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"testing"
 
-	"sluice/internal/process/regex"
+	"sluice/internal/regex"
 	"sluice/internal/testenv"
 )
 

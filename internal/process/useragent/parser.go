@@ -10,7 +10,7 @@ import (
 	"github.com/ua-parser/uap-go/uaparser"
 	"go.yaml.in/yaml/v3"
 
-	"sluice/internal/process/regex"
+	"sluice/internal/regex"
 )
 
 // Product is a browser or an operating system. Parts that are not known are empty.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"sluice/internal/process/regex"
+	"sluice/internal/regex"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"sluice/internal/process/regex"
+	"sluice/internal/regex"
 )
 
 // deviceReplacement is the one template whose result ua-parser trims.

@@ -11,7 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"sluice/internal/process/dates"
+	"sluice/internal/dates"
 	"sluice/internal/record"
 )
 
