@@ -17,13 +17,17 @@ import (
 	"sluice/internal/telemetry"
 )
 
-// The driver's own waits are 30 s. A connection string may set others than these.
+// The driver's own waits would hide an outage for 30 s and more. A connection string may set others.
 const (
 	serverSelectionTimeout = 2 * time.Second
-	connectTimeout         = 10 * time.Second
-	// farewell bounds the goodbye to a server that may be gone.
-	farewell = 200 * time.Millisecond
+	// A server that falls silent is given up, with the commands that wait for it, after one heartbeat
+	// and two connect time-outs.
+	heartbeatInterval = 2 * time.Second
+	connectTimeout    = 3 * time.Second
 )
+
+// farewell bounds the goodbye to a server that may be gone.
+const farewell = 200 * time.Millisecond
 
 // Conn is one lazily opened client. It is safe for concurrent use.
 // Neither its errors nor its client's hold the password.
@@ -108,8 +112,8 @@ func (c *Conn) Close() {
 }
 
 func (c *Conn) clientOptions(address uri) *options.ClientOptions {
-	settings := options.Client().SetAppName("sluice").
-		SetServerSelectionTimeout(serverSelectionTimeout).SetConnectTimeout(connectTimeout).
+	settings := options.Client().SetAppName("sluice").SetServerSelectionTimeout(serverSelectionTimeout).
+		SetHeartbeatInterval(heartbeatInterval).SetConnectTimeout(connectTimeout).
 		ApplyURI(address.reveal())
 	settings.TLSConfig = c.mergeTLS(settings.TLSConfig)
 	return settings

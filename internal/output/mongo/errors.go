@@ -31,7 +31,7 @@ func failsWholeCommand(code int) bool {
 	switch code {
 	case 15, // Overflow: nested too deeply
 		22,    // InvalidBSON
-		10334: // BSONObjectTooLarge: the document, or the reply that explains a validator's refusals
+		10334: // BSONObjectTooLarge
 		return true
 	}
 	return false

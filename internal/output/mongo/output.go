@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"sluice/internal/mongoconn"
 	"sluice/internal/output"
@@ -25,14 +24,14 @@ const (
 
 // Output stores records in MongoDB.
 type Output struct {
-	scope        telemetry.Scope
-	conn         *mongoconn.Conn
-	names        *namer
-	format       *document.Format
-	preparer     *preparer // nil if collections need no options or indexes
-	writeConcern bson.Raw
-	retries      int
-	dropInvalid  bool
+	scope       telemetry.Scope
+	conn        *mongoconn.Conn
+	names       *namer
+	format      *document.Format
+	preparer    *preparer // nil if collections need no options or indexes
+	concern     *concern
+	retries     int
+	dropInvalid bool
 
 	invalid, failover *telemetry.Trouble
 	// spellings holds the server's names of databases that exist in other letter case than ours.

@@ -6,14 +6,9 @@
 package mongo
 
 import (
-	"cmp"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
-
-	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
 	"sluice/internal/config"
 	"sluice/internal/mongoconn"
@@ -35,7 +30,7 @@ type Settings struct {
 	Capped      bool          `key:"capped" doc:"Create collections as capped ones."`
 	CappedSize  config.Size   `key:"capped_size,positive" doc:"The size of a capped collection."`
 	CappedMax   int           `key:"capped_max,positive" max:"2147483647" doc:"The most documents that a capped collection keeps."`
-	ExpireAfter time.Duration `key:"expire_after" max:"2147483647" doc:"Have MongoDB delete a document this long after its time."`
+	ExpireAfter time.Duration `key:"expire_after" max:"18250d" doc:"Have MongoDB delete a document this long after its time."`
 	TimeSeries  *TimeSeries   `key:"timeseries" doc:"Create collections as time series. These have no unique _id, so a retry can repeat a document."`
 	Indexes     []Index       `key:"indexes" doc:"Indexes to create on each collection. One written as text is its fields, such as level or level -time."`
 
@@ -59,27 +54,26 @@ type Settings struct {
 }
 
 // Build checks the settings and makes the output.
-func (s *Settings) Build(at config.Node, name string, scope telemetry.Scope) output.Output {
+func (s *Settings) Build(at config.Node, _ string, scope telemetry.Scope) output.Output {
 	var fixedDatabase string
 	if s.Database.IsConstant() {
 		fixedDatabase = s.Database.String()
 	}
 	conn := s.Conn(at, fixedDatabase, scope)
-	scope = scope.With("output", name)
 	o := &Output{
-		scope:        scope,
-		conn:         conn,
-		names:        s.namer(at, conn.Database()),
-		format:       s.format(at, scope),
-		writeConcern: s.writeConcern(at, conn.WriteConcern()),
-		retries:      s.NumRetries,
-		dropInvalid:  s.IgnoreInvalidRecord,
-		invalid:      scope.Nuisance("a record cannot be stored as it is"),
-		failover:     scope.Nuisance("a write to MongoDB was interrupted and is tried again"),
-		spellings:    newCache[string, string](),
+		scope:       scope,
+		conn:        conn,
+		names:       s.namer(at, conn.Database()),
+		format:      s.format(at, scope),
+		concern:     s.concern(at, conn.WriteConcern()),
+		retries:     s.NumRetries,
+		dropInvalid: s.IgnoreInvalidRecord,
+		invalid:     scope.Nuisance("a record cannot be stored as it is"),
+		failover:    scope.Nuisance("a write to MongoDB was interrupted and is tried again"),
+		spellings:   newCache[string, string](),
 	}
 	if wanted := s.layout(at); !wanted.isPlain() {
-		o.preparer = newPreparer(wanted, o.writeConcern, scope)
+		o.preparer = newPreparer(wanted, o.concern.configured, scope)
 	}
 	return o
 }
@@ -121,31 +115,4 @@ func checkFieldName(at config.Node, name string) {
 	case name == "_id" || strings.HasPrefix(name, "__broken_"):
 		at.Errorf("%q is a field with another use", name)
 	}
-}
-
-// writeConcern lays the settings over the connection string's, and returns what commands carry.
-func (s *Settings) writeConcern(at config.Node, fromURI *writeconcern.WriteConcern) bson.Raw {
-	concern := *cmp.Or(fromURI, &writeconcern.WriteConcern{})
-	concern.Journal = cmp.Or(s.Journaled, concern.Journal)
-	text := strings.TrimSpace(s.WriteConcern)
-	if members, err := strconv.Atoi(text); err == nil {
-		if concern.W = members; members < 0 || members > 50 {
-			at.Key("write_concern").Errorf("%q must be majority, a number from 1 to 50, or a replica set's own mode", text)
-		}
-	} else if strings.EqualFold(text, "majority") || text == "" && concern.W == nil {
-		concern.W = "majority"
-	} else if text != "" {
-		concern.W = text
-		at.Key("write_concern").Warnf("%q is not majority or a number, so the replica set must define it in getLastErrorModes", text)
-	}
-	if concern.W == 0 {
-		at.Key("write_concern").Warnf("0 is taken as 1, since an unacknowledged write would hide lost records")
-		concern.W = 1
-	}
-	fields := bson.D{{Key: "w", Value: concern.W}}
-	if concern.Journal != nil {
-		fields = append(fields, bson.E{Key: "j", Value: *concern.Journal})
-	}
-	encoded, _ := bson.Marshal(fields) // text, numbers and booleans always encode
-	return encoded
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
@@ -47,9 +48,10 @@ func (o *Output) returnBuffers(b *buffers) {
 type writer struct {
 	*Output
 	*buffers
-	client  *mongo.Client
-	events  []output.Event
-	results []output.Result
+	client       *mongo.Client
+	events       []output.Event
+	results      []output.Result
+	writeConcern bson.Raw // of the attempt under way
 }
 
 // write settles one collection's events, trying again while the cause is likely to pass in seconds.
@@ -91,8 +93,11 @@ func (w *writer) write(ctx context.Context, s *share) error {
 
 // attempt offers each event as a document; then, if that is invalid, as its bytes in the same
 // collection; then as its bytes in the collection for rejected records.
-func (w *writer) attempt(ctx context.Context, names namespace, pending []int) error {
+func (w *writer) attempt(ctx context.Context, names namespace, pending []int) (err error) {
 	database := w.client.Database(names.database)
+	if w.writeConcern, err = w.concern.forServer(ctx, database); err != nil {
+		return err
+	}
 	if w.preparer != nil {
 		if err := w.preparer.prepare(ctx, database, names.collection); err != nil {
 			return err

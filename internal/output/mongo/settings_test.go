@@ -1,0 +1,88 @@
+package mongo
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+)
+
+const anywhere = "nodes: 127.0.0.1, database: logs, "
+
+func TestFindings(t *testing.T) {
+	for settings, want := range map[string]string{
+		anywhere: "",
+		anywhere + "capped: true, capped_size: 1m, capped_max: 10":          "",
+		anywhere + "capped: false, capped_size: 1m, expire_after: 7d":       "",
+		anywhere + "timeseries: {meta_field: kubernetes}, expire_after: 1h": "",
+		anywhere + `replace_dot_in_key_with: "", write_concern: Majority`:   "",
+		"nodes: 127.0.0.1":          "error database: is required",
+		anywhere + `collection: ""`: "error collection: is empty",
+		anywhere + "capped: true, capped_size: 1m, expire_after: 1d":                 "error expire_after: cannot be given with capped",
+		anywhere + "capped: true":                                                    "error capped_size: is required with capped",
+		anywhere + "capped_size: 1m":                                                 "error capped_size: needs capped",
+		anywhere + "capped: true, capped_size: 1m, timeseries: {}":                   "error timeseries: cannot be given with capped",
+		anywhere + "timeseries: {meta_field: kubernetes.host}":                       "error timeseries.meta_field: \"kubernetes.host\" must name a top-level field",
+		anywhere + "timeseries: {meta_field: time}":                                  "error timeseries.meta_field: is the same field",
+		anywhere + "timeseries: {}, indexes: [{keys: a, unique: true}]":              "error indexes[0]: a time series cannot have a unique index",
+		anywhere + "timeseries: {}, id_key: a":                                       "warning id_key: cannot prevent duplicates",
+		anywhere + "expire_after: 100000w":                                           "error expire_after",
+		anywhere + "expire_after: 1d, include_time_key: false":                       "warning include_time_key",
+		anywhere + "expire_after: 1d, indexes: [time]":                               "error indexes[0]: index \"time_1\" is already made",
+		anywhere + "indexes: [{unique: true}]":                                       "error indexes[0]: needs keys",
+		anywhere + "indexes: [{keys: {a: 2}}]":                                       "error indexes[0]: field \"a\" must be 1, -1",
+		anywhere + `indexes: ["$kubernetes['host']"]`:                                "error indexes[0]: \"$kubernetes['host']\" is not a stored field",
+		anywhere + "time_key: _id":                                                   "error time_key: \"_id\" is a field with another use",
+		anywhere + "include_tag_key: true, tag_key: time":                            "error tag_key: is the same field as time_key",
+		anywhere + "tag_key: source":                                                 "warning tag_key: has no effect",
+		anywhere + `replace_dot_in_key_with: "\0"`:                                   "error replace_dot_in_key_with",
+		anywhere + "write_concern: -1":                                               "error write_concern",
+		anywhere + "write_concern: 0":                                                "warning write_concern: 0 is taken as 1",
+		anywhere + "write_concern: majorty":                                          "warning write_concern: \"majorty\" is not majority",
+		"url: 'mongodb://127.0.0.1/admin'":                                           "warning database: records cannot be stored in \"admin\", and go to \"_admin\"",
+		"url: 'mongodb://127.0.0.1/admin', database: logs, collection: system.views": "warning collection",
+	} {
+		var got []string
+		for _, f := range load(t, settings).report.Findings() {
+			got = append(got, fmt.Sprintf("%s %s: %s", map[bool]string{true: "warning", false: "error"}[f.Warning], f.Setting, f.Message))
+		}
+		if len(got) != min(len(want), 1) || !strings.HasPrefix(strings.Join(got, ""), want) {
+			t.Errorf("%s\n got %q\nwant %q", settings, got, want)
+		}
+	}
+}
+
+func relaxed(t testing.TB, doc any) string {
+	text, err := bson.MarshalExtJSON(doc, false, false)
+	check(t, err)
+	return string(text)
+}
+
+func TestWriteConcern(t *testing.T) {
+	for settings, want := range map[string]string{
+		anywhere:                      `{"w":"majority"}`,
+		anywhere + "write_concern: 0": `{"w":1}`,
+		anywhere + "write_concern: 2, journaled: true":                        `{"w":2,"j":true}`,
+		"url: 'mongodb://h/d?w=1&journal=true'":                               `{"w":1,"j":true}`,
+		"url: 'mongodb://h/d?w=0'":                                            `{"w":1}`,
+		"url: 'mongodb://h/d?w=racks'":                                        `{"w":"racks"}`,
+		"url: 'mongodb://h/d?w=1&journal=true', write_concern: MAJORITY":      `{"w":"majority","j":true}`,
+		"url: 'mongodb+srv://a.b.invalid/d?w=2&journal=true', journaled: off": `{"w":2,"j":false}`,
+	} {
+		if got := relaxed(t, start(t, settings).concern.configured); got != want {
+			t.Errorf("%s: %s, want %s", settings, got, want)
+		}
+	}
+}
+
+func TestIndexSpellings(t *testing.T) {
+	const want = `{"key":{"k8s.pod":1,"time":-1},"name":"k8s.pod_1_time_-1"}`
+	for _, indexes := range []string{
+		"k8s.pod -time", "['k8s.pod, -time']", "[{keys: {k8s.pod: 1, time: -1}}]", "{keys: [k8s.pod, -time]}", "[{fields: 'k8s.pod:1,time:-1'}]",
+	} {
+		if specs := start(t, anywhere+"indexes: "+indexes).preparer.wanted.indexes; len(specs) != 1 || relaxed(t, specs[0]) != want {
+			t.Errorf("%s: %v", indexes, specs)
+		}
+	}
+}
