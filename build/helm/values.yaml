@@ -1,0 +1,105 @@
+# Values for the fluent-bit chart of fluent/helm-charts: one tier of agents that write to MongoDB.
+# The official image stays as it is, and an init container brings sluice. See docs/deployment.md.
+initContainers:
+  - name: sluice
+    image: registry.example.com/sluice-init:VERSION
+    securityContext:
+      runAsNonRoot: true
+      allowPrivilegeEscalation: false
+      readOnlyRootFilesystem: true
+      capabilities: {drop: [ALL]}
+    volumeMounts:
+      - {name: sluice, mountPath: /plugins}
+
+args:
+  - --plugin=/plugins/out_sluice.so
+  - --workdir=/fluent-bit/etc/conf
+  - --config=/fluent-bit/etc/conf/fluent-bit.conf
+
+env:
+  - name: MONGO_URI
+    valueFrom: {secretKeyRef: {name: sluice, key: mongo-uri}}
+
+extraVolumes:
+  - {name: sluice, emptyDir: {}}
+  - {name: state, hostPath: {path: /var/lib/sluice, type: DirectoryOrCreate}}
+extraVolumeMounts:
+  - {name: sluice, mountPath: /plugins, readOnly: true}
+  - {name: state, mountPath: /var/lib/sluice}
+
+extraPorts:
+  - {name: sluice-metrics, port: 2021, containerPort: 2021, protocol: TCP}
+serviceMonitor:
+  enabled: true # where the Prometheus Operator is installed
+  additionalEndpoints:
+    - {port: sluice-metrics, path: /metrics}
+
+# It runs as root, who owns the node's log files, but with none of root's capabilities.
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+  seccompProfile: {type: RuntimeDefault}
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 768Mi}
+tolerations:
+  - operator: Exists
+terminationGracePeriodSeconds: 60
+readinessProbe:
+  httpGet: {path: /, port: http}
+
+config:
+  service: |
+    [SERVICE]
+        Flush                           1
+        Grace                           20
+        HTTP_Server                     On
+        HTTP_Listen                     0.0.0.0
+        HTTP_Port                       2020
+        Hot_Reload.Ensure_Thread_Safety Off
+        storage.path                    /var/lib/sluice/chunks
+        storage.max_chunks_up           64
+        storage.metrics                 On
+  inputs: |
+    [INPUT]
+        Name             tail
+        Tag              kube.*
+        Path             /var/log/containers/*.log
+        multiline.parser cri, docker
+        DB               /var/lib/sluice/tail.db
+        Read_from_Head   On
+        Buffer_Max_Size  1M
+        Skip_Long_Lines  On
+        Refresh_Interval 5
+        storage.type     filesystem
+  filters: |
+    [FILTER]
+        Name             kubernetes
+        Match            kube.*
+        Kube_URL         https://kubernetes.default.svc:443
+        # A pod whose description outgrew the buffer would lose its labels.
+        Buffer_Size      2M
+        Annotations      Off
+        Namespace_Labels On
+  outputs: |
+    [OUTPUT]
+        Name                     sluice
+        Match                    *
+        Workers                  2
+        Retry_Limit              no_limits
+        # Past this much backlog, Fluent Bit discards the oldest chunks.
+        storage.total_limit_size 2G
+        Config_File              pipeline.yaml
+  extraFiles:
+    pipeline.yaml: |
+      metrics_listen: ":2021"
+      throttle:
+        default: {group_by: [kubernetes.namespace_name], bucket_size: 60000, duration: 60s, clock: event}
+      outputs:
+        - name: mongo
+          type: mongo
+          connection_string: ${MONGO_URI}
+          database: logs
+          collection: $kubernetes['namespace_name']
+          expire_after: 14d

@@ -1,0 +1,10 @@
+id: agent
+metrics_listen: ":2021"
+outputs:
+  - name: aggregators
+    type: forward
+    # SRV records name the pods, so a restarted aggregator keeps its tenants.
+    discovery:
+      srv: _forward._tcp.sluice-aggregator.${NAMESPACE}.svc.cluster.local
+    hash_key: [kubernetes.namespace_name]
+    shared_key: ${FORWARD_KEY}

@@ -1,0 +1,13 @@
+id: aggregator
+metrics_listen: ":2021"
+throttle:
+  path: quotas.yaml
+processors:
+  - {type: parse_json, field: log, merge: true, if: 'kubernetes.labels.format == "json"'}
+outputs:
+  - name: mongo
+    type: mongo
+    connection_string: ${MONGO_URI}
+    database: logs
+    collection: $kubernetes['namespace_name']
+    expire_after: 14d

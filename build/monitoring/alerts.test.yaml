@@ -1,0 +1,160 @@
+# promtool test rules alerts.test.yaml
+rule_files: [alerts.yaml]
+tests:
+  - name: lost records count, and ones dropped on request do not
+    interval: 1m
+    input_series:
+      - series: 'sluice_output_dropped_records_total{instance="a", output="db", reason="lost"}'
+        values: 0x10 5x10
+      - series: 'sluice_output_dropped_records_total{instance="a", output="db", reason="invalid"}'
+        values: 0+1x20
+    alert_rule_test:
+      - {alertname: SluiceRecordsLost, eval_time: 9m, exp_alerts: []}
+      - alertname: SluiceRecordsLost
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, output: db, reason: lost}
+            exp_annotations: {summary: "a lost records for output db"}
+
+  - name: a short outage is not reported
+    interval: 1m
+    input_series:
+      - series: 'sluice_output_up{instance="a", output="db"}'
+        values: 1 0x10
+      - series: 'sluice_output_up{instance="b", output="db"}'
+        values: 1 0 0 0 1x10
+    alert_rule_test:
+      - {alertname: SluiceOutputDown, eval_time: 4m, exp_alerts: []}
+      - alertname: SluiceOutputDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, output: db}
+            exp_annotations: {summary: "a cannot reach output db"}
+
+  - name: a busy output is not behind
+    interval: 1m
+    input_series:
+      - series: 'sluice_output_pending_records{instance="a", output="db"}'
+        values: 100x40
+      - series: 'sluice_output_retried_records_total{instance="a", output="db"}'
+        values: 0+10x40
+      - series: 'sluice_output_up{instance="a", output="db"}'
+        values: 1x40
+      - series: 'sluice_output_pending_records{instance="b", output="db"}'
+        values: 100x40
+      - series: 'sluice_output_retried_records_total{instance="b", output="db"}'
+        values: 0x40
+      - series: 'sluice_output_up{instance="b", output="db"}'
+        values: 1x40
+    alert_rule_test:
+      - {alertname: SluiceOutputBehind, eval_time: 10m, exp_alerts: []}
+      - alertname: SluiceOutputBehind
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, output: db}
+            exp_annotations: {summary: "Output db of a is up, but refuses records or is slow"}
+
+  - name: a hold_limit of 0 is not full
+    interval: 1m
+    input_series:
+      - series: 'sluice_held_bytes{instance="a"}'
+        values: 50x10 90x10
+      - series: 'sluice_hold_limit_bytes{instance="a"}'
+        values: 100x20
+      - series: 'sluice_held_bytes{instance="b"}'
+        values: 0x20
+      - series: 'sluice_hold_limit_bytes{instance="b"}'
+        values: 0x20
+    alert_rule_test:
+      - {alertname: SluiceHoldNearlyFull, eval_time: 10m, exp_alerts: []}
+      - alertname: SluiceHoldNearlyFull
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a has used 90% of hold_limit"}
+
+  - name: the secondary's alert ends by itself
+    interval: 1m
+    input_series:
+      - series: 'sluice_output_diverted_records_total{instance="a", output="db"}'
+        values: 0 0 7x30
+    alert_rule_test:
+      - {alertname: SluiceSecondaryInUse, eval_time: 25m, exp_alerts: []}
+      - alertname: SluiceSecondaryInUse
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, output: db}
+            exp_annotations: {summary: "Records for db went to its secondary on a"}
+
+  - name: a peer is reported once, and not for one sender's trouble
+    interval: 1m
+    input_series:
+      - series: 'sluice_forward_peer_up{instance="a", peer="agg-0"}'
+        values: 0x40
+      - series: 'sluice_forward_peer_up{instance="b", peer="agg-0"}'
+        values: 1x15 0x25
+      - series: 'sluice_forward_peer_up{instance="c", peer="agg-0"}'
+        values: 1x40
+    alert_rule_test:
+      - {alertname: SluicePeerDown, eval_time: 15m, exp_alerts: []}
+      - alertname: SluicePeerDown
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, peer: agg-0}
+            exp_annotations: {summary: "Half or more of the senders cannot reach agg-0"}
+
+  - name: records set aside are reported once for the fleet
+    interval: 1m
+    input_series:
+      - series: 'sluice_output_set_aside_records_total{instance="a", output="db"}'
+        values: 0x10 1x10
+      - series: 'sluice_output_set_aside_records_total{instance="b", output="db"}'
+        values: 0x10 2x10
+    alert_rule_test:
+      - {alertname: SluiceRecordsSetAside, eval_time: 9m, exp_alerts: []}
+      - alertname: SluiceRecordsSetAside
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, output: db}
+            exp_annotations: {summary: "Output db stored records as __broken_data"}
+
+  - name: a quota file stays invalid
+    interval: 1m
+    input_series:
+      - series: 'sluice_quota_file_ok{instance="a", throttle="top"}'
+        values: 1 0x10
+    alert_rule_test:
+      - {alertname: SluiceQuotaFileInvalid, eval_time: 4m, exp_alerts: []}
+      - alertname: SluiceQuotaFileInvalid
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, throttle: top}
+            exp_annotations: {summary: "a keeps its old quotas, since the file of throttle top is invalid"}
+
+  - name: a burst is not reported
+    interval: 1m
+    input_series:
+      - series: 'sluice_quota_group_throttled_records{instance="a", quota="default", group="shop"}'
+        values: 500x20
+      - series: 'sluice_quota_group_throttled_records{instance="a", quota="default", group="batch"}'
+        values: 900 900 stale
+    alert_rule_test:
+      - {alertname: SluiceGroupThrottled, eval_time: 10m, exp_alerts: []}
+      - alertname: SluiceGroupThrottled
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: info, quota: default, group: shop}
+            exp_annotations: {summary: "shop is over quota default"}
+
+  - name: a panic is reported
+    interval: 1m
+    input_series:
+      - series: 'sluice_panics_total{instance="a"}'
+        values: 0x10 1x10
+    alert_rule_test:
+      - {alertname: SluicePanicked, eval_time: 9m, exp_alerts: []}
+      - alertname: SluicePanicked
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a recovered from a panic"}

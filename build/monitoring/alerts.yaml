@@ -1,0 +1,69 @@
+# Prometheus alert rules for sluice. docs/metrics.md says what to do about each.
+groups:
+  - name: sluice
+    rules:
+      - alert: SluiceRecordsLost
+        expr: increase(sluice_output_dropped_records_total{reason="lost"}[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} lost records for output {{ $labels.output }}"
+
+      - alert: SluiceOutputDown
+        expr: sluice_output_up == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach output {{ $labels.output }}"
+
+      - alert: SluiceOutputBehind
+        expr: min_over_time(sluice_output_pending_records[15m]) > 0 and increase(sluice_output_retried_records_total[15m]) > 0 and sluice_output_up == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Output {{ $labels.output }} of {{ $labels.instance }} is up, but refuses records or is slow"
+
+      - alert: SluiceHoldNearlyFull
+        expr: sluice_held_bytes / sluice_hold_limit_bytes > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has used {{ $value | humanizePercentage }} of hold_limit"
+
+      - alert: SluiceSecondaryInUse
+        expr: increase(sluice_output_diverted_records_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Records for {{ $labels.output }} went to its secondary on {{ $labels.instance }}"
+
+      - alert: SluicePeerDown
+        expr: avg by (job, id, output, peer) (sluice_forward_peer_up) <= 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Half or more of the senders cannot reach {{ $labels.peer }}"
+
+      - alert: SluiceRecordsSetAside
+        expr: sum by (job, id, output) (increase(sluice_output_set_aside_records_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Output {{ $labels.output }} stored records as __broken_data"
+
+      - alert: SluiceQuotaFileInvalid
+        expr: sluice_quota_file_ok == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps its old quotas, since the file of throttle {{ $labels.throttle }} is invalid"
+
+      - alert: SluiceGroupThrottled
+        expr: sum by (job, id, throttle, quota, group) (sluice_quota_group_throttled_records) > 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.group }} is over quota {{ $labels.quota }}"
+
+      - alert: SluicePanicked
+        expr: increase(sluice_panics_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} recovered from a panic"

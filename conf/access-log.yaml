@@ -1,0 +1,51 @@
+# Apache or nginx access logs, parsed and enriched, into MongoDB. GEOIP_DB is a MaxMind city
+# database, which you supply.
+#   fluent-bit -e out_sluice.so -c access-log.yaml
+# Edit the variables below, or delete one to take it from the environment.
+env:
+  STATE_DIR: /var/lib/sluice
+  LOG_FILES: /var/log/nginx/access.log
+  GEOIP_DB: /var/lib/GeoIP/GeoLite2-City.mmdb
+  MONGO_URI: mongodb://127.0.0.1:27017/logs
+
+service:
+  flush: 1
+  hot_reload: on
+  hot_reload.ensure_thread_safety: off
+  storage.path: ${STATE_DIR}/chunks
+  storage.max_chunks_up: 64
+
+pipeline:
+  inputs:
+    - name: tail
+      tag: access
+      path: ${LOG_FILES}
+      db: ${STATE_DIR}/tail.db
+      read_from_head: on
+      buffer_max_size: 1M
+      skip_long_lines: on
+      storage.type: filesystem
+
+  outputs:
+    - name: sluice
+      match: '*'
+      workers: 2
+      retry_limit: no_limits
+      # Past this much backlog, Fluent Bit discards the oldest chunks.
+      storage.total_limit_size: 2G
+
+      # Fluent Bit fills in variables only up to a value's first other closing brace, so they come first.
+      config: |
+        geoip2data: ${GEOIP_DB}
+        outputs:
+          - type: mongo
+            connection_string: ${MONGO_URI}
+            collection: access
+        processors:
+          - {type: grok, field: log, pattern: "%{COMBINEDAPACHELOG}", failure_key: error}
+          - {type: date_parser, field: timestamp, pattern: "dd/MMM/yyyy:HH:mm:ss Z", destination: "@timestamp"}
+          - {type: convert, field: response, to: int}
+          - {type: convert, field: bytes, to: int}
+          - {type: decode_url, field: request, destination: url}
+          - {type: geoip2, field: clientip, destination: geo, types: [country, city, location]}
+          - {type: user_agent, field: agent, destination: ua}

@@ -1,0 +1,40 @@
+# Log files to two Forward peers. Every host sends a file of a given path to the same peer, and to
+# the other while that one is down.
+#   fluent-bit -e out_sluice.so -c hash-forward.yaml
+# Edit the variables below, or delete one to take it from the environment.
+env:
+  STATE_DIR: /var/lib/sluice
+  LOG_FILES: /var/log/app/*.log
+  PEERS: 127.0.0.1:24225,127.0.0.1:24226
+
+service:
+  flush: 1
+  hot_reload: on
+  hot_reload.ensure_thread_safety: off
+  storage.path: ${STATE_DIR}/chunks
+  storage.max_chunks_up: 64
+
+pipeline:
+  inputs:
+    - name: tail
+      tag: app.*
+      path: ${LOG_FILES}
+      db: ${STATE_DIR}/tail.db
+      read_from_head: on
+      buffer_max_size: 1M
+      skip_long_lines: on
+      storage.type: filesystem
+
+  outputs:
+    - name: sluice
+      match: '*'
+      workers: 2
+      retry_limit: no_limits
+      # Past this much backlog, Fluent Bit discards the oldest chunks.
+      storage.total_limit_size: 2G
+
+      type: forward
+      servers: ${PEERS}
+      # The tag is app.var.log.app.NAME.log; this hashes all but its last part.
+      hash_key_slice: 0..-2
+      compress: gzip

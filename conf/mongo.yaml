@@ -1,0 +1,38 @@
+# Log files into MongoDB, a collection a day. Name, Match and the last three keys do that; the rest
+# makes it outlast outages and restarts.
+#   fluent-bit -e out_sluice.so -c mongo.yaml
+# Edit the variables below, or delete one to take it from the environment.
+env:
+  STATE_DIR: /var/lib/sluice
+  LOG_FILES: /var/log/app/*.log
+  MONGO_URI: mongodb://127.0.0.1:27017/logs
+
+service:
+  flush: 1
+  hot_reload: on
+  hot_reload.ensure_thread_safety: off
+  storage.path: ${STATE_DIR}/chunks
+  storage.max_chunks_up: 64
+
+pipeline:
+  inputs:
+    - name: tail
+      tag: app
+      path: ${LOG_FILES}
+      db: ${STATE_DIR}/tail.db
+      read_from_head: on
+      buffer_max_size: 1M
+      skip_long_lines: on
+      storage.type: filesystem
+
+  outputs:
+    - name: sluice
+      match: '*'
+      workers: 2
+      retry_limit: no_limits
+      # Past this much backlog, Fluent Bit discards the oldest chunks.
+      storage.total_limit_size: 2G
+
+      type: mongo
+      connection_string: ${MONGO_URI}
+      collection: $TAG-%Y%m%d

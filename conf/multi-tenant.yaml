@@ -1,0 +1,85 @@
+# A Kubernetes node shared by tenants. Each namespace has a quota on this node and its own
+# collection; the platform's logs go to a Forward peer. Each output has a file as its secondary, so
+# that its outage does not stall the other.
+#   fluent-bit -e out_sluice.so -c multi-tenant.yaml
+# Edit the variables below, or delete one to take it from the environment.
+env:
+  STATE_DIR: /var/lib/sluice
+  LOG_FILES: /var/log/containers/*.log
+  KUBE_URL: https://kubernetes.default.svc:443
+  MONGO_URI: mongodb://127.0.0.1:27017/logs
+  PEERS: 127.0.0.1:24225,127.0.0.1:24226
+  METRICS_LISTEN: 127.0.0.1:2021
+
+service:
+  flush: 1
+  hot_reload: on
+  hot_reload.ensure_thread_safety: off
+  storage.path: ${STATE_DIR}/chunks
+  storage.max_chunks_up: 64
+
+pipeline:
+  inputs:
+    - name: tail
+      tag: kube.*
+      path: ${LOG_FILES}
+      multiline.parser: cri, docker
+      db: ${STATE_DIR}/tail.db
+      read_from_head: on
+      buffer_max_size: 1M
+      skip_long_lines: on
+      storage.type: filesystem
+
+  filters:
+    - name: kubernetes
+      match: kube.*
+      kube_url: ${KUBE_URL}
+      # A pod whose description outgrew the buffer would lose its labels.
+      buffer_size: 2M
+      annotations: off
+      namespace_labels: on
+
+  outputs:
+    - name: sluice
+      match: '*'
+      workers: 2
+      retry_limit: no_limits
+      # Past this much backlog, Fluent Bit discards the oldest chunks.
+      storage.total_limit_size: 2G
+
+      # Fluent Bit fills in variables only up to a value's first other closing brace, so they come first.
+      config: |
+        metrics_listen: ${METRICS_LISTEN}
+        outputs:
+          - name: tenants
+            type: mongo
+            connection_string: ${MONGO_URI}
+            collection: $kubernetes['namespace_name']
+            expire_after: 14d
+            secondary: tenants_fallback
+          - name: platform
+            type: forward
+            servers: ${PEERS}
+            secondary: platform_fallback
+          - name: tenants_fallback
+            type: file
+            path: ${STATE_DIR}/fallback/tenants-%Y%m%d.jsonl
+          - name: platform_fallback
+            type: file
+            path: ${STATE_DIR}/fallback/platform-%Y%m%d.jsonl
+        throttle:
+          # The event clock lets through a backlog that was within its quota when it was written.
+          quotas:
+            - {name: system, match_by: {kubernetes.namespace_name: kube-system}, bucket_size: -1}
+            - {name: tenants, group_by: [kubernetes.namespace_name], bucket_size: 60000, duration: 60s, clock: event}
+        routes:
+          - name: platform
+            match:
+              - namespaces: [kube-system]
+              - namespace_labels: {team: platform}
+            outputs: [platform]
+        default_route:
+          name: tenants
+          processors:
+            - {type: parse_json, field: log, merge: true, if: 'kubernetes.labels.format == "json"'}
+          outputs: [tenants]
