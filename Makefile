@@ -77,7 +77,7 @@ install: install-programs
 # The files that the image adds to Fluent Bit's.
 layer: override PREFIX = /usr/local
 layer: install-programs
-	install -D -m 644 conf/image.conf "$(DESTDIR)/fluent-bit/etc/fluent-bit.conf"
+	install -D -m 644 conf/fluent-bit.conf "$(DESTDIR)/fluent-bit/etc/fluent-bit.conf"
 
 dist: build
 	build/dist.sh $(VERSION)

@@ -22,7 +22,7 @@ func kinds() []kind {
 	return []kind{
 		{"text", "Any single value, taken as it was typed", text, ""},
 		{"secret", "Text that is never logged", text, ""},
-		{"file", "A path. A relative one starts at the file that names it, or at the working directory for a key of Fluent Bit's", text, ""},
+		{"file name", "A path. A relative one starts at the file that names it, or at the working directory for a key of Fluent Bit's", text, ""},
 		{"boolean", "`true`, `on`, `yes` or `1`; `false`, `off`, `no` or `0`", []string{"boolean", "integer"},
 			spellings("true", "on", "yes", "1", "false", "off", "no", "0")},
 		{"integer", "`6000` or `6_000`", []string{"integer"}, `^\s*[-+]?[0-9_]+\s*$`},
@@ -39,7 +39,7 @@ func kinds() []kind {
 func kindName(t reflect.Type) string {
 	named := map[reflect.Type]string{
 		reflect.TypeFor[config.Secret]():       "secret",
-		reflect.TypeFor[config.File]():         "file",
+		reflect.TypeFor[config.File]():         "file name",
 		reflect.TypeFor[config.Size]():         "size",
 		reflect.TypeFor[time.Duration]():       "duration",
 		reflect.TypeFor[config.Pairs]():        "pairs",
