@@ -63,6 +63,7 @@ type source struct {
 
 	kind   string // collection, view or timeseries; "" if it does not exist
 	capped bool
+	mongos bool
 	uuid   bson.Binary
 	// now is a cluster time from before the rest was asked. It is zero on a standalone server.
 	now bson.Timestamp
@@ -104,7 +105,8 @@ func (f *follower) inspect(ctx context.Context) (source, error) {
 	if err := database.RunCommand(ctx, bson.M{"hello": 1}).Decode(&hello); err != nil {
 		return s, err
 	}
-	if s.now = hello.Time; s.now.IsZero() && (hello.SetName != "" || hello.Msg == "isdbgrid") {
+	s.now, s.mongos = hello.Time, hello.Msg == "isdbgrid"
+	if s.now.IsZero() && (hello.SetName != "" || s.mongos) {
 		return s, errors.New("the cluster has no clock yet")
 	}
 

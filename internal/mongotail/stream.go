@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 )
 
@@ -90,16 +89,24 @@ func streamStart(at position, s source) bson.Timestamp {
 
 // tokenOfInsert returns the place of a document's insert, or nil if that was not at or after since.
 func tokenOfInsert(ctx context.Context, s source, id bson.RawValue, since bson.Timestamp) (bson.Raw, error) {
-	return firstEvent(ctx, s, since, time.Second, bson.M{"operationType": "insert", "documentKey._id": bson.M{"$eq": id}})
+	wait := time.Second
+	if s.mongos {
+		wait = 25 * time.Second // it holds an event back until every shard has got that far, and idle ones take 10 s
+	}
+	return firstEvent(ctx, s, since, wait, bson.M{"operationType": "insert", "documentKey._id": bson.M{"$eq": id}})
 }
 
 // oldestInOplog finds, to the second, the earliest time at which a stream can start. It asks by
 // halving, because reading the oplog itself takes a privilege, and mongos has none.
 func oldestInOplog(ctx context.Context, s source) (bson.Timestamp, error) {
+	wait := time.Millisecond
+	if s.mongos {
+		wait = time.Second // for the shards' refusal to reach it
+	}
 	lost, held := uint32(0), s.now
 	for lost+1 < held.T {
 		middle := bson.Timestamp{T: lost + (held.T-lost)/2}
-		switch _, err := firstEvent(ctx, s, middle, time.Millisecond, bson.M{}); {
+		switch _, err := firstEvent(ctx, s, middle, wait, bson.M{}); {
 		case hasCode(err, codeStreamHistoryLost):
 			lost = middle.T
 		case err != nil:
@@ -119,10 +126,6 @@ func firstEvent(ctx context.Context, s source, since bson.Timestamp, wait time.D
 		return nil, err
 	}
 	defer release(stream)
-	return tokenOfNext(ctx, stream)
-}
-
-func tokenOfNext(ctx context.Context, stream *mongo.ChangeStream) (bson.Raw, error) {
 	for range 2 { // the reply that opens a stream may be empty although events follow
 		if stream.TryNext(ctx) {
 			token, _ := stream.Current.Lookup("_id").DocumentOK()

@@ -19,11 +19,16 @@ func TestReplicaSet(t *testing.T) {
 	testCluster(t, set.Client(), set.URI("logs"))
 }
 
-func TestShardedCluster(t *testing.T) {
+func startSharded(t *testing.T, shards int) *mongotest.Sharded {
 	if os.Getenv("SLUICE_SHARDED") == "" {
 		t.Skip("run by make test-sharded")
 	}
-	router := mongotest.StartSharded(t, 2).Router
+	t.Parallel()
+	return mongotest.StartSharded(t, shards)
+}
+
+func TestShardedCluster(t *testing.T) {
+	router := startSharded(t, 2).Router
 	testCluster(t, router.Client(), router.URI("logs"))
 	t.Run("on every shard", func(t *testing.T) {
 		c := newTable(t, router.Client(), router.URI("logs"))
@@ -92,24 +97,35 @@ func testCluster(t *testing.T, client *mongo.Client, uri string) {
 
 func TestPositionFallsOffTheOplog(t *testing.T) {
 	t.Parallel()
-	set := mongotest.StartReplicaSet(t, 1, "--syncdelay", "1")
-	c := newTable(t, set.Client(), set.URI("logs")).insert(9)
-	r := start(t, c.keys)
+	set := mongotest.StartReplicaSet(t, 1, "--syncdelay", "1") // an oplog is cut only up to a checkpoint
+	fallsOffTheOplog(t, newTable(t, set.Client(), set.URI("logs")), set.Primary())
+}
+
+func TestShardedPositionFallsOffTheOplog(t *testing.T) {
+	cluster := startSharded(t, 1)
+	fallsOffTheOplog(t, newTable(t, cluster.Router.Client(), cluster.Router.URI("logs")), cluster.Shards[0].Primary())
+}
+
+func fallsOffTheOplog(t *testing.T, c table, member *mongotest.Server) {
+	r := start(t, c.insert(9).keys)
 	c.insert(5)
 	r.expect(5).stop()
 
 	c.insert(4)
 	filler := table{Collection: c.Database().Collection("filler"), t: t}
-	oplog := set.Client().Database("local").Collection("oplog.rs")
+	oplog := member.Client().Database("local").Collection("oplog.rs")
 	last, err := findOne(t.Context(), oplog, bson.M{}, options.FindOne().SetSort(newestFirst()))
 	must(t, err)
+	for id := range 45 {
+		filler.insertPadded(4<<20, id)
+	}
 	testenv.Eventually(t, "the oplog to roll over", func() bool {
-		filler.insertPadded(4<<20, bson.NewObjectID())
+		filler.insert(bson.NewObjectID())
 		left, err := findOne(t.Context(), oplog, bson.M{"ts": bson.M{"$lte": last.Lookup("ts")}})
 		return err == nil && left == nil
 	})
 	// The oldest time is found to the second, and the oplog must not lose the next insert as well.
-	set.Primary().Admin(bson.D{{Key: "replSetResizeOplog", Value: 1}, {Key: "size", Value: 1000.0}})
+	member.Admin(bson.D{{Key: "replSetResizeOplog", Value: 1}, {Key: "size", Value: 1000.0}})
 	time.Sleep(time.Second)
 	start(t, c.insert(3).keys).expect(3).awaitLog("the oplog no longer holds the position")
 }

@@ -109,9 +109,11 @@ type Sharded struct {
 // StartSharded starts a config server, the shards (one member each) and a mongos.
 func StartSharded(t testing.TB, shards int) *Sharded {
 	t.Helper()
-	cluster := &Sharded{Config: launchReplicaSet(t, "config", 1, "--configsvr")}
+	// A change stream through mongos waits for every idle member's next note, by default 10 s apart.
+	const briskClock = "--setParameter=periodicNoopIntervalSecs=1"
+	cluster := &Sharded{Config: launchReplicaSet(t, "config", 1, "--configsvr", briskClock)}
 	for i := range shards {
-		cluster.Shards = append(cluster.Shards, launchReplicaSet(t, fmt.Sprint("shard", i), 1, "--shardsvr"))
+		cluster.Shards = append(cluster.Shards, launchReplicaSet(t, fmt.Sprint("shard", i), 1, "--shardsvr", briskClock))
 	}
 	cluster.Config.initiate()
 	for _, shard := range cluster.Shards {
