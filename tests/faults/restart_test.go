@@ -15,7 +15,7 @@ func TestKillAtRandomMoments(t *testing.T) {
 	peer, mongo := s.newPeers(1), s.startDatabase()
 	s.bringUp(peer)
 	// A slow peer keeps flushes open, so that most kills fall between MongoDB's write and the FLB_OK.
-	peer.receivers[0].SetDelay(30 * time.Millisecond)
+	peer.receivers[0].SetDelay(250 * time.Millisecond)
 	s.start(s.shipped(s.pipeline("", peer.output("peer", ""), mongo.output("archive", "id_key: [n]"))))
 
 	kills := length(5, 50)
