@@ -5,8 +5,6 @@
 # Edit the variables below, or delete one to take it from the environment.
 env:
   STATE_DIR: /var/lib/sluice
-  LOG_FILES: /var/log/containers/*.log
-  KUBE_URL: https://kubernetes.default.svc:443
   MONGO_URI: mongodb://127.0.0.1:27017/logs
   PEERS: 127.0.0.1:24225,127.0.0.1:24226
   METRICS_LISTEN: 127.0.0.1:2021
@@ -22,7 +20,7 @@ pipeline:
   inputs:
     - name: tail
       tag: kube.*
-      path: ${LOG_FILES}
+      path: /var/log/containers/*.log
       multiline.parser: cri, docker
       db: ${STATE_DIR}/tail.db
       read_from_head: on
@@ -33,7 +31,7 @@ pipeline:
   filters:
     - name: kubernetes
       match: kube.*
-      kube_url: ${KUBE_URL}
+      kube_url: https://kubernetes.default.svc:443
       # A pod whose description outgrew the buffer would lose its labels.
       buffer_size: 2M
       annotations: off

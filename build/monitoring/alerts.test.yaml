@@ -158,3 +158,18 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations: {summary: "a recovered from a panic"}
+
+  - name: Fluent Bit's other outputs are not ours
+    interval: 1m
+    input_series:
+      - series: 'fluentbit_output_dropped_records_total{instance="a", name="sluice.0"}'
+        values: 0x10 900x10
+      - series: 'fluentbit_output_dropped_records_total{instance="a", name="es.1"}'
+        values: 0+5x20
+    alert_rule_test:
+      - {alertname: SluiceBufferDiscarded, eval_time: 9m, exp_alerts: []}
+      - alertname: SluiceBufferDiscarded
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, name: sluice.0}
+            exp_annotations: {summary: "Fluent Bit on a discarded chunks of sluice.0"}

@@ -67,3 +67,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} recovered from a panic"
+
+      # From Fluent Bit's own metrics, which name an output sluice.N unless it has an Alias.
+      - alert: SluiceBufferDiscarded
+        expr: increase(fluentbit_output_dropped_records_total{name=~"sluice.*"}[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Fluent Bit on {{ $labels.instance }} discarded chunks of {{ $labels.name }}"

@@ -1,0 +1,168 @@
+package packaging
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"sluice/internal/testenv"
+	"sluice/internal/testenv/dnstest"
+	"sluice/internal/testenv/mongotest"
+	"sluice/tests/agent"
+	"sluice/tests/packaging/shipped"
+)
+
+func TestPipelineCasesPass(t *testing.T) {
+	t.Parallel()
+	conf := filepath.Join(shipped.Copy(t), "conf")
+	if output := run(t, conf, built(t, builder.Command), "test", "pipeline.test.yaml"); !strings.Contains(output, "5 passed, 0 failed") {
+		t.Error(output)
+	}
+	output := run(t, conf, built(t, builder.Command), "run", "-c", "pipeline.yaml", "records.jsonl")
+	if !strings.Contains(output, "Firefox") || !strings.Contains(output, "apps.shop") || strings.Contains(output, "password") {
+		t.Error(output)
+	}
+}
+
+func TestShippedRunInFluentBit(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "fluent-bit")
+	server := mongotest.Start(t)
+	inputPlugin := filepath.Join(t.TempDir(), "in_mongo_tail.so")
+	run(t, testenv.Root(), "go", "build", "-buildvcs=false", "-buildmode=c-shared", "-o", inputPlugin, "./plugin/in_mongo_tail")
+
+	scenarios := map[string]func(s *site, path string){
+		"conf/fluent-bit.conf": imageDefault,
+		"helm/fluent-bit.conf": helmValues,
+		"kubernetes":           func(s *site, _ string) { twoTiers(s, newSite(s.T, server)) },
+	}
+	for _, format := range []string{".conf", ".yaml"} {
+		scenarios["conf/mongo"+format] = mongoExample
+		scenarios["conf/hash-forward"+format] = hashForward
+		scenarios["conf/multi-tenant"+format] = multiTenant
+		scenarios["conf/access-log"+format] = accessLog
+		scenarios["conf/mongo-tail"+format] = func(s *site, path string) { mongoTail(s, path, inputPlugin) }
+	}
+	for path, scenario := range scenarios {
+		t.Run(path, func(t *testing.T) {
+			t.Parallel()
+			scenario(newSite(t, server), path)
+		})
+	}
+}
+
+func imageDefault(s *site, path string) {
+	f := s.start(path, nil)
+	agent.Must(s, f.AwaitLog(`{"log":{"message":"sluice works"}}`))
+	s.stop(f)
+}
+
+// A restart neither repeats nor skips a line.
+func mongoExample(s *site, path string) {
+	for i := range int64(2) {
+		write(s.T, fmt.Sprintf("%s/log/app/%d.log", s.root, i), "line\nline\n")
+		f := s.start(path, nil, "-%Y%m%d", "-all") // a run may span midnight
+		s.awaitDocuments("app-all", 2*(i+1), bson.M{"log": "line"})
+		s.stop(f)
+	}
+}
+
+func hashForward(s *site, path string) {
+	const files = 40
+	for i := range files {
+		write(s.T, fmt.Sprintf("%s/log/app/%d.log", s.root, i), "line\n")
+	}
+	f := s.start(path, nil)
+	s.awaitForwarded(files)
+	if s.peers[0].Count() == 0 || s.peers[1].Count() == 0 {
+		s.Error("one peer has every file")
+	}
+	s.stop(f)
+}
+
+func multiTenant(s *site, path string) {
+	s.writePodLog("shop", "json", `{"level":"warn"}`, 3)
+	s.writePodLog("blog", "text", `{"level":"warn"}`, 110)
+	s.writePodLog("kube-system", "text", "system", 1)
+	s.writePodLog("platform", "text", "system", 1)
+	f := s.start(path, nil, "bucket_size: 60000", "bucket_size: 100")
+	s.awaitDocuments("shop", 3, bson.M{"level": "warn"})
+	agent.Expect(s, s.metricsAddr, map[string]int{"sluice_records_dropped_total reason=quota": 10})
+	s.awaitDocuments("blog", 100, bson.M{"level": nil})
+	for _, r := range s.awaitForwarded(2) {
+		if r.Body["log"] != "system" {
+			s.Errorf("a peer got %v", r.Body)
+		}
+	}
+	s.stop(f, "quota exceeded")
+}
+
+func accessLog(s *site, path string) {
+	// The address is one of MaxMind's test networks.
+	write(s.T, s.root+"/log/nginx/access.log", `81.2.69.142 - - [17/May/2026:10:05:03 +0200] "GET /caf%C3%A9 HTTP/1.1" 200 512 "-" "curl/8.5.0"`+"\n")
+	f := s.start(path, nil)
+	s.awaitDocuments("access", 1, bson.M{
+		"time": time.Date(2026, 5, 17, 8, 5, 3, 0, time.UTC), "response": 200, "bytes": 512,
+		"url": "/café", "geo.city": "London", "ua.userAgent.family": "curl",
+	})
+	s.stop(f)
+}
+
+func mongoTail(s *site, path, plugin string) {
+	agent.Must(s, s.database.CreateCollection(s.Context(), "events", options.CreateCollection().SetCapped(true).SetSizeInBytes(1<<20)))
+	f := s.start(path, []string{plugin})
+	// The input starts at the end, at a moment that cannot be seen from here.
+	agent.Must(s, f.Await("a document on standard output", func() bool {
+		_, err := s.database.Collection("events").InsertOne(s.Context(), bson.M{"event": "login"})
+		agent.Must(s, err)
+		return strings.Contains(f.Log(), `"event":"login"`)
+	}))
+	s.stop(f)
+	_, err := os.Stat(s.root + "/state/events.position")
+	agent.Must(s, err)
+}
+
+func helmValues(s *site, path string) {
+	s.writePodLog("shop", "text", "line", 3)
+	f := s.start(path, nil)
+	s.awaitDocuments("shop", 3, bson.M{"log": "line", "kubernetes.labels.format": "text"})
+	s.probe()
+	s.stop(f)
+}
+
+func twoTiers(node, aggregator *site) {
+	port := testenv.FreePort(node)
+	dns := dnstest.Start(node)
+	const service = "sluice-aggregator.logging.svc.cluster.local"
+	dns.SetSRV("_forward._tcp."+service, dnstest.SRV{Target: "sluice-aggregator-0." + service, Port: port})
+	dns.SetAddresses("sluice-aggregator-0."+service, "127.0.0.1")
+	node.writePodLog("shop", "json", `{"level":"warn"}`, 3)
+
+	second := aggregator.start("aggregator/fluent-bit.conf", nil, "24224", strconv.Itoa(port))
+	first := node.start("agent/fluent-bit.conf", nil, "      srv:", "      resolver: "+dns.Addr()+"\n      srv:")
+	aggregator.awaitDocuments("shop", 3, bson.M{"level": "warn"})
+	agent.Expect(node, node.metricsAddr, map[string]int{"sluice_output_delivered_records_total id=agent": 3})
+	agent.Expect(node, aggregator.metricsAddr, map[string]int{"sluice_quota_records_total quota=default": 3})
+	node.probe()
+	aggregator.probe()
+	node.stop(first)
+	aggregator.stop(second)
+}
+
+// probe asks what the kubelet's probes ask.
+func (s *site) probe() {
+	response, err := http.Get("http://" + testenv.Loopback(s.httpPort) + "/")
+	agent.Must(s, err)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		s.Errorf("the probe got %s", response.Status)
+	}
+}
