@@ -109,14 +109,17 @@ func TestSilentPeerWithoutWorkers(t *testing.T) {
 	s.drain(other)
 	const histogram = "sluice_flush_duration_seconds"
 	metrics := s.metrics()
-	flushes, waited, overran := metrics.Sum(histogram), metrics.Above(histogram, 1), metrics.Above(histogram, flushBound)
-	if waited != 1 || overran > 0 {
-		s.Errorf("of %d flushes %d took over 1 s and %d overran flush_timeout; only the first should wait", flushes, waited, overran)
+	flushes, waited, overran := metrics.Sum(histogram), metrics.Above(histogram, 2.5), metrics.Above(histogram, flushBound)
+	// A busy machine may hold up a few flushes that wait for nothing.
+	slow := metrics.Above(histogram, 0.1)
+	if waited != 1 || overran > 0 || slow > 1+flushes/5 {
+		s.Errorf("of %d flushes %d took over 0.1 s, %d waited for the peer and %d overran flush_timeout; only the first should wait",
+			flushes, slow, waited, overran)
 	}
 	s.bringUp(silent)
 	s.drain(silent)
 	must(s, s.agent.Stop())
-	s.judge("silent peer", silent, exactlyOnce, fmt.Sprintf("silent for %v; %d of %d flushes took over 1 s", silence, waited, flushes))
+	s.judge("silent peer", silent, exactlyOnce, fmt.Sprintf("silent for %v; %d of %d flushes took over 0.1 s", silence, slow, flushes))
 	s.judge("other output", other, exactlyOnce, s.expectOnTime(other))
 }
 

@@ -35,6 +35,9 @@ var (
 func TestMain(m *testing.M) {
 	agent.Main(m, &built, 6)
 
+	if len(results.rows) == 0 {
+		return
+	}
 	slices.Sort(results.rows)
 	fmt.Printf("\n%s run in %s, seed %s\n", length("Short", "Full"), agent.BestHost(), seed)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
