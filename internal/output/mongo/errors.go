@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/auth"
@@ -98,7 +97,7 @@ func isDuplicateID(err mongo.WriteError) bool {
 		return false
 	}
 	index, _ := err.Raw.Lookup("keyPattern").DocumentOK()
-	keys, _ := bson.Raw(index).Elements()
+	keys, _ := index.Elements()
 	return len(keys) == 1 && keys[0].Key() == "_id"
 }
 

@@ -112,7 +112,7 @@ func (l layout) fits(found collectionOptions) bool {
 	wanted := l.options
 	switch {
 	case wanted.Capped:
-		// Servers before 6.0 raise a size to 4096, and to a multiple of 256.
+		// Older servers raise a size to 4096, and to a multiple of 256.
 		sameSize := found.Size == wanted.Size || found.Size == max(4096, (wanted.Size+255)&^255)
 		return found.Capped && sameSize && found.Max == wanted.Max
 	case wanted.TimeSeries != nil:

@@ -137,7 +137,7 @@ func checkStorable(t *testing.T, doc bson.Raw) {
 
 // FuzzEncoder holds that any bytes give well-formed BSON, or else can be set aside without loss.
 func FuzzEncoder(f *testing.F) {
-	f.Add([]byte(fromJSON(f, `{"_id":{"a":[1]},"time":"2026-01-01","a":{"b":1.5,"$c.~":null},"a.b":"\u0000"}`).Record.AppendBody(nil)))
+	f.Add(fromJSON(f, `{"_id":{"a":[1]},"time":"2026-01-01","a":{"b":1.5,"$c.~":null},"a.b":"\u0000"}`).Record.AppendBody(nil))
 	f.Add([]byte("\x82\xa1\x00\xd7\x00\x00\x00\x00\x01\x00\x00\x00\x02\xa1a\x81\x01\xc4\x01\xff"))
 	conversions, _ := ToDates(paths("time", "a.b"), eventOf(nil).Record.Time.UTC)
 	f.Fuzz(func(t *testing.T, body []byte) {
