@@ -124,7 +124,9 @@ func acquitStored(ctx context.Context, database *mongo.Database, collection stri
 	for i, d := range clashes {
 		ids[i] = document.ID(d.bson)
 	}
-	reply, err := run(ctx, database, bson.D{
+	found, err := firstOf[struct {
+		ID bson.RawValue `bson:"_id"`
+	}](ctx, database, bson.D{
 		{Key: "find", Value: collection},
 		{Key: "filter", Value: bson.M{"_id": bson.M{"$in": ids}}},
 		{Key: "projection", Value: bson.M{"_id": 1}},
@@ -134,15 +136,9 @@ func acquitStored(ctx context.Context, database *mongo.Database, collection stri
 	if codeOf(err) == codeUnauthorized {
 		return nil // then they are set aside, which at worst stores one twice
 	}
-	var found firstBatch[struct {
-		ID bson.RawValue `bson:"_id"`
-	}]
-	if err == nil {
-		err = bson.Unmarshal(reply, &found)
-	}
 	asKey := func(id bson.RawValue) string { return string(id.Type) + string(id.Value) }
 	stored := map[string]bool{}
-	for _, one := range found.Cursor.Items {
+	for _, one := range found {
 		stored[asKey(one.ID)] = true
 	}
 	for _, d := range clashes {
@@ -158,4 +154,14 @@ type firstBatch[T any] struct {
 	Cursor struct {
 		Items []T `bson:"firstBatch"`
 	} `bson:"cursor"`
+}
+
+// firstOf runs a command that opens a cursor, and returns its first batch.
+func firstOf[T any](ctx context.Context, database *mongo.Database, command bson.D) ([]T, error) {
+	reply, err := run(ctx, database, command)
+	var batch firstBatch[T]
+	if err == nil {
+		err = bson.Unmarshal(reply, &batch)
+	}
+	return batch.Cursor.Items, err
 }

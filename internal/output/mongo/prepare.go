@@ -103,21 +103,18 @@ func (p *preparer) isDone(names namespace, found listing) bool {
 }
 
 func list(ctx context.Context, database *mongo.Database, collection string) (listing, error) {
-	reply, err := run(ctx, database, bson.D{{Key: "listCollections", Value: 1}, {Key: "filter", Value: bson.M{"name": collection}}})
+	listed, err := firstOf[listing](ctx, database, bson.D{{Key: "listCollections", Value: 1}, {Key: "filter", Value: bson.M{"name": collection}}})
 	if codeOf(err) == codeUnauthorized {
 		return listing{hidden: true}, nil
 	}
-	var listed firstBatch[listing]
-	if err == nil {
-		err = bson.Unmarshal(reply, &listed)
-	}
-	if err != nil || len(listed.Cursor.Items) == 0 {
+	if err != nil || len(listed) == 0 {
 		return listing{}, err
 	}
-	return listed.Cursor.Items[0], nil
+	return listed[0], nil
 }
 
 func (p *preparer) apply(ctx context.Context, database *mongo.Database, names namespace, found listing) (err error) {
+	isNew := found.Type == "" && !found.hidden
 	if found.Type == "" {
 		err = p.create(ctx, database, names.collection)
 		switch code := codeOf(err); {
@@ -142,7 +139,13 @@ func (p *preparer) apply(ctx context.Context, database *mongo.Database, names na
 		p.remember(names, found, 0)
 		return nil
 	}
-	return p.awaitIndexes(ctx, database, names, found)
+	indexes := p.wanted.indexes
+	if p.wanted.expires && !isNew {
+		if indexes, err = p.withoutSurpriseExpiry(ctx, database, names); err != nil {
+			return err
+		}
+	}
+	return p.awaitIndexes(ctx, database, names, found, indexes)
 }
 
 func (p *preparer) create(ctx context.Context, database *mongo.Database, collection string) error {
@@ -163,7 +166,7 @@ func (p *preparer) remember(names namespace, found listing, while time.Duration)
 	p.known.Add(names, done)
 }
 
-func (p *preparer) awaitIndexes(ctx context.Context, database *mongo.Database, names namespace, found listing) error {
+func (p *preparer) awaitIndexes(ctx context.Context, database *mongo.Database, names namespace, found listing, indexes []indexSpec) error {
 	patience := time.After(indexWait)
 	select {
 	case p.buildSlots <- struct{}{}:
@@ -180,7 +183,7 @@ func (p *preparer) awaitIndexes(ctx context.Context, database *mongo.Database, n
 	p.scope.Go(func() {
 		defer p.builds.Done()
 		defer func() { <-p.buildSlots }()
-		again, err := p.createIndexes(database, names)
+		again, err := p.createIndexes(database, names, indexes)
 		ended.Do(func() {})
 		if err != nil {
 			p.known.Remove(names)
@@ -202,8 +205,8 @@ func (p *preparer) awaitIndexes(ctx context.Context, database *mongo.Database, n
 
 // createIndexes makes each index by itself, so that one the server refuses does not cost the others.
 // It returns how soon a refusal is worth another try, or 0, and any error that is no refusal.
-func (p *preparer) createIndexes(database *mongo.Database, names namespace) (again time.Duration, _ error) {
-	for _, index := range p.wanted.indexes {
+func (p *preparer) createIndexes(database *mongo.Database, names namespace, indexes []indexSpec) (again time.Duration, _ error) {
+	for _, index := range indexes {
 		// No time-out, which would abort the build; the driver ends the wait if the server goes away.
 		err := database.RunCommand(p.lifetime, bson.D{
 			{Key: "createIndexes", Value: names.collection},

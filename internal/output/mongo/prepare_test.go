@@ -132,6 +132,22 @@ func leavesOtherOptionsAlone(t *testing.T, server *mongotest.Server) {
 	}
 }
 
+func expiresNothingThatWasStoredToBeKept(t *testing.T, server *mongotest.Server) {
+	for existing, wantIndexes := range map[string]string{
+		`{"create":"c"}`:                        "n_1, time_1 " + expirySeconds,
+		`{"insert":"c","documents":[{"n":-1}]}`: "n_1",
+	} {
+		db := newPlace(t, server)
+		db.run(existing)
+		for agent := range 2 {
+			r := db.start(expiry + ", indexes: n")
+			check(t, r.write(numbered(t, agent, 1), "d"))
+			db.wantIndexes("c", wantIndexes)
+			r.wantLog("exists with other options", strings.Count(existing, "insert"))
+		}
+	}
+}
+
 func preparesDroppedCollectionAgain(t *testing.T, server *mongotest.Server) {
 	db := newPlace(t, server)
 	r := db.start("capped: true, capped_size: 1m, indexes: n")

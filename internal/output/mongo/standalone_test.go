@@ -49,6 +49,7 @@ func TestStandalone(t *testing.T) {
 		"time series":           createsTimeSeries,
 		"racing agents":         preparesWhenAgentsRace,
 		"other options":         leavesOtherOptionsAlone,
+		"no surprise expiry":    expiresNothingThatWasStoredToBeKept,
 		"dropped":               preparesDroppedCollectionAgain,
 		"slow index":            writesBehindSlowIndexBuild,
 	})
