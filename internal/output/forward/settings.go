@@ -54,7 +54,7 @@ func (s *Settings) Build(at config.Node, name string, scope telemetry.Scope) out
 	o := &Output{
 		settings: s,
 		name:     name,
-		scope:    scope.With("output", name),
+		scope:    scope,
 		format: wire.Format{
 			Ack: s.RequireAck, IntegerTime: s.TimeAsInteger, Metadata: s.RetainMetadata,
 			Compressor: wire.NewCompressor(s.Compress),

@@ -16,11 +16,12 @@ func (p *preparer) withoutSurpriseExpiry(ctx context.Context, database *mongo.Da
 	stored, err := firstOf[struct{}](ctx, database, bson.D{
 		{Key: "find", Value: names.collection}, {Key: "limit", Value: 1}, {Key: "projection", Value: bson.M{"_id": 1}},
 	})
-	if err == nil && len(stored) == 0 {
-		return p.wanted.indexes, nil
-	}
-	if err != nil && !isRefusal(err) {
+	if err != nil && codeOf(err) != codeUnauthorized {
 		return nil, err
+	}
+	// To a user who may not read, a new collection looks the same, and must not grow for ever.
+	if len(stored) == 0 {
+		return p.wanted.indexes, nil
 	}
 	existing, err := firstOf[indexSpec](ctx, database, bson.D{{Key: "listIndexes", Value: names.collection}})
 	if err != nil && !isRefusal(err) {
