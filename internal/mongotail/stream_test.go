@@ -120,7 +120,8 @@ func fallsOffTheOplog(t *testing.T, c table, member *mongotest.Server) {
 		filler.insertPadded(4<<20, id)
 	}
 	testenv.Eventually(t, "the oplog to roll over", func() bool {
-		filler.insert(bson.NewObjectID())
+		time.Sleep(100 * time.Millisecond)
+		filler.insertPadded(1<<20, bson.NewObjectID()) // only growth makes the server look again
 		left, err := findOne(t.Context(), oplog, bson.M{"ts": bson.M{"$lte": last.Lookup("ts")}})
 		return err == nil && left == nil
 	})

@@ -2,6 +2,7 @@
 package tail_test
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -106,7 +107,7 @@ func (s *site) insert(name string, first, count, size int) {
 	for i := range documents {
 		documents[i] = bson.M{"_id": first - i, "log": log}
 	}
-	if _, err := s.collection(name).InsertMany(s.t.Context(), documents); err != nil {
+	if _, err := s.collection(name).InsertMany(context.Background(), documents); err != nil {
 		s.t.Error(err)
 	}
 }

@@ -31,9 +31,10 @@ func TestPause(t *testing.T) {
 	// The paused input comes first, since the host would stop the last one's polls in its place.
 	config := service("Scheduler.Base 1", "Scheduler.Cap 2") + s.tail("busy", "Id_Store_File position", "Mem_Buf_Limit 2M") + s.tail("quiet") +
 		strings.Replace(s.forward(), "Match *", "Match busy", 1) + section("OUTPUT", "Name stdout", "Match quiet")
-	agent := s.start(config)
+	stopCleanly(t, s.start(config))
+	s.insert("busy", 0, step, size) // a backlog, so that the first poll hands over more than the limit
 	s.receiver.Stop()
-	s.insert("busy", 0, step, size)
+	agent := s.start(config)
 	must(t, agent.AwaitLog("mongo_tail.0 paused"))
 	time.Sleep(2 * time.Second)
 
