@@ -5,6 +5,7 @@ import (
 	"container/list"
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -85,6 +86,7 @@ func (d *Core) admit(tag record.Tag, lent []byte, now time.Time) (c *chunk) {
 
 // firstPass plans a chunk and makes the first attempt at each of its jobs, side by side.
 func (d *Core) firstPass(c *chunk, data []byte) {
+	growStack()
 	defer d.locked(d.goroutineEnded)
 	var plan Plan
 	var jobs []*job
@@ -197,4 +199,13 @@ func (d *Core) blameSlowOutputs(c *chunk) {
 			j.target.markDown(now, fmt.Errorf("no answer within flush_timeout (%s)", d.flushTimeout))
 		}
 	}
+}
+
+// growStack gives a new goroutine the stack that a pass needs in one step, while there is nothing on
+// it to move. Otherwise each flush doubles it several times, deep in its work.
+//
+//go:noinline
+func growStack() {
+	var room [12 << 10]byte
+	runtime.KeepAlive(&room)
 }

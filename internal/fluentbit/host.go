@@ -52,6 +52,7 @@ const goProxy = 11
 // reload. It writes only the 32 bytes that every supported release has.
 func Register(definition unsafe.Pointer, kind Kind, name, description string) {
 	C.sluice_share_preemption()
+	C.sluice_restore_slack()
 	*(*C.struct_sluice_registration)(definition) = C.struct_sluice_registration{
 		_type: C.int(kind), proxy: goProxy, name: C.CString(name), description: C.CString(description),
 	}

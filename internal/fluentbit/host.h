@@ -46,6 +46,9 @@ void sluice_reclaim_signals(void);
 /* Lets a Go plugin that was loaded before this one preempt its goroutines. Called at each registration. */
 void sluice_share_preemption(void);
 
+/* Gives the loading thread back the timer slack that it had. Called at each registration. */
+void sluice_restore_slack(void);
+
 /* Returns a function that the host's executable exports, as Fluent Bit does for plugins written in C, or NULL. */
 void *sluice_host_function(const char *name);
 

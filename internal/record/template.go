@@ -12,8 +12,9 @@ import (
 
 // Template makes a tag, database or collection name from a record's tag, fields and time.
 type Template struct {
-	text  string
-	parts []templatePart
+	text   string
+	parts  []templatePart
+	varies bool
 }
 
 // templatePart appends its share of a name. Appending nothing means that it is missing.
@@ -24,7 +25,7 @@ const missingPart = "unknown"
 // ParseTemplate reads text with ${tag}, ${tag[N]}, $TAG, $TAG[N], $field, $field['key'] and
 // strftime codes in it. $$ and %% stand for those characters.
 func ParseTemplate(text string) (Template, error) {
-	t := Template{text: text}
+	t := Template{text: text, varies: strings.ContainsAny(text, "$%")}
 	for rest := text; rest != ""; {
 		var part templatePart
 		var err error
@@ -98,7 +99,7 @@ func (t *Template) UnmarshalText(text []byte) (err error) {
 func (t Template) IsZero() bool { return t.text == "" }
 
 // IsConstant reports whether the template is plain text, the same for every record.
-func (t Template) IsConstant() bool { return !strings.ContainsAny(t.text, "$%") }
+func (t Template) IsConstant() bool { return !t.varies }
 
 // String returns the template as it was written.
 func (t Template) String() string { return t.text }

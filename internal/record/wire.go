@@ -110,6 +110,10 @@ func Cut(b []byte) (value Value, rest []byte) {
 }
 
 func cutWithin(b []byte, levels int) (value Value, rest []byte) {
+	if len(b) > 32 && b[0]&0xe0 == 0xa0 { // nearly every key is a short string
+		length := 1 + int(b[0]&0x1f)
+		return b[:length:length], b[length:]
+	}
 	length, containers := measure(b)
 	if length == 0 {
 		return nil, b
