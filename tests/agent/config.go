@@ -47,10 +47,11 @@ func (c Config) text(host Host, port int, storagePath string) string {
 	return text.String() + c.Sections
 }
 
-func writeSection(text *strings.Builder, name string, lines, defaults []string) {
-	lines = slices.Clone(lines)
-	for _, line := range defaults {
-		if !slices.ContainsFunc(lines, func(given string) bool { return sameKey(given, line) }) {
+// writeSection keeps the first line for each key.
+func writeSection(text *strings.Builder, name string, given, defaults []string) {
+	var lines []string
+	for _, line := range slices.Concat(given, defaults) {
+		if !slices.ContainsFunc(lines, func(earlier string) bool { return sameKey(earlier, line) }) {
 			lines = append(lines, line)
 		}
 	}

@@ -25,7 +25,7 @@ func (s *scenario) shipped(pipeline string, keys ...string) agent.Config {
 		case len(words) == 0 || strings.HasPrefix(words[0], "#"):
 		case strings.HasPrefix(words[0], "["):
 			section = words[0]
-		case section == "[SERVICE]" && words[0] != "storage.path":
+		case section == "[SERVICE]" && words[0] != "storage.path" && !strings.HasPrefix(words[0], "scheduler."):
 			service = append(service, strings.Join(words, " "))
 		case section == "[INPUT]" && slices.Equal(words, []string{"storage.type", "filesystem"}):
 			storage = true
