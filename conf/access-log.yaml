@@ -13,7 +13,8 @@ service:
   hot_reload: on
   hot_reload.ensure_thread_safety: off
   storage.path: ${STATE_DIR}/chunks
-  storage.max_chunks_up: 64
+  storage.max_chunks_up: 128
+  scheduler.cap: 300
 
 pipeline:
   inputs:

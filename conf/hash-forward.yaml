@@ -8,11 +8,13 @@ env:
   PEERS: 127.0.0.1:24225,127.0.0.1:24226
 
 service:
-  flush: 1
+  # A flush takes at most storage.max_chunks_up chunks, and each tag has its own.
+  flush: 0.5
   hot_reload: on
   hot_reload.ensure_thread_safety: off
   storage.path: ${STATE_DIR}/chunks
-  storage.max_chunks_up: 64
+  storage.max_chunks_up: 128
+  scheduler.cap: 300
 
 pipeline:
   inputs:

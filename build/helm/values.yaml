@@ -52,14 +52,16 @@ readinessProbe:
 config:
   service: |
     [SERVICE]
-        Flush                           1
+        # A flush takes at most storage.max_chunks_up chunks, and each tag has its own.
+        Flush                           0.5
         Grace                           20
         HTTP_Server                     On
         HTTP_Listen                     0.0.0.0
         HTTP_Port                       2020
         Hot_Reload.Ensure_Thread_Safety Off
         storage.path                    /var/lib/sluice/chunks
-        storage.max_chunks_up           64
+        storage.max_chunks_up           128
+        scheduler.cap                   300
         storage.metrics                 On
   inputs: |
     [INPUT]
