@@ -63,6 +63,7 @@ func (r *rule) admitsTag(tag string) bool {
 func (r *rule) findsInNamespace(namespace []byte, search *regex.Matcher) bool {
 	if len(namespace) > 0 {
 		for _, expression := range r.expressions {
+			search.Refill() // a namespace's route must not depend on what else its chunk holds
 			if match, _ := search.Find(expression, namespace); match != nil {
 				return true
 			}
