@@ -2,6 +2,7 @@
 package condition
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -38,8 +39,12 @@ func verdictOf(truth bool) verdict {
 	return no
 }
 
-// UnmarshalText compiles a condition.
+// UnmarshalText compiles a condition. Blank text is the zero Condition.
 func (c *Condition) UnmarshalText(text []byte) error {
+	if len(bytes.TrimSpace(text)) == 0 {
+		*c = Condition{}
+		return nil
+	}
 	compiled, err := compile(string(text), withShortcut)
 	if located, ok := errors.AsType[*file.Error](err); ok {
 		// Its own text spans several lines.
@@ -65,9 +70,6 @@ func (c Condition) Holds(r *record.Record, tag string) bool {
 
 // compile hands each operand of the outer logic, with its program, to speedUp.
 func compile(text string, speedUp func(ast.Node, test) test) (test, error) {
-	if text == "" {
-		return nil, errors.New("it is empty")
-	}
 	tree, err := parser.Parse(text)
 	if err != nil {
 		return nil, err

@@ -45,6 +45,8 @@ func TestHolds(t *testing.T) {
 	check(true, `(missing ?? 1) == 1`, `missing != "x"`, `missing not in ["x"]`, `log not contains "ready"`, `"app" in kubernetes.labels`)
 	check(true, `items[1].name == "y"`, `any(items, .no.such == nil)`, `let n = status; n > 500`, `big > 1`, `log matches "^GET /h"`)
 	check(true, `missing > 5 || level == "error"`, `!(missing > 5 && level == "info")`)
+	check(true, `!(missing == 1)`, `!(missing in ["x"])`, `"x" not in missing`, `missing not matches "x"`, `!(missing contains "x")`)
+	check(false, `missing in ["x"]`, `"x" in missing`, `missing matches ".*"`, `not (missing >= 500)`, `!missing`)
 	check(false, `missing > 5`, `!(missing > 5)`, `missing > 5 || level == "info"`, `missing > 5 && ok`, `level > 5`, `status == "503"`)
 	check(false, `missing`, `level`, `int(level) == 1`, `status % 0 == 1`, `missing contains "x"`, `big < 0`, `len(1..99999999) > 0`)
 }
@@ -54,6 +56,9 @@ func TestZeroConditionHolds(t *testing.T) {
 	if !zero.IsZero() || !zero.Holds(nil, "") {
 		t.Error("the zero condition must hold")
 	}
+	if !parse(t, " ").IsZero() {
+		t.Error("blank text must be the zero condition")
+	}
 	if c := parse(t, "a == 1"); c.IsZero() || c.String() != "a == 1" {
 		t.Errorf("got %q", c)
 	}
@@ -61,7 +66,6 @@ func TestZeroConditionHolds(t *testing.T) {
 
 func TestLoadErrors(t *testing.T) {
 	for text, want := range map[string]string{
-		``:                            "it is empty",
 		`status >=`:                   "unexpected token EOF",
 		`status = 500`:                "at character 8",
 		`1 + 2`:                       "expected true or false, found int",
@@ -143,7 +147,7 @@ func FuzzCondition(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		var c Condition
-		if c.UnmarshalText([]byte(text)) != nil || strings.Contains(text, "now") {
+		if c.UnmarshalText([]byte(text)) != nil || c.IsZero() || strings.Contains(text, "now") {
 			return
 		}
 		plain, err := compile(text, withoutShortcut)

@@ -1,14 +1,19 @@
 package process
 
-import "sluice/internal/record"
+import (
+	"strings"
+
+	"sluice/internal/config"
+	"sluice/internal/record"
+)
 
 type dropSettings struct {
 	Common
 }
 
 func (s *dropSettings) build(*Shared) func() worker {
-	if !s.At.Has("if") {
-		s.At.Key("if").Errorf("is required; write `if: true` to drop every record")
+	if at := s.At.Key("if"); at.Kind() <= config.Scalar && strings.TrimSpace(at.Text()) == "" {
+		at.Errorf("is required; write `if: true` to drop every record")
 	}
 	return func() worker { return dropper{} }
 }

@@ -63,7 +63,7 @@ func TestStatements(t *testing.T) {
 	}
 	check(``, true)
 	check(`[{}]`, true)
-	check(`[{labels: {}, namespaces: [], namespaces_regex: "", hosts: ""}]`, true)
+	check(`[{labels: {}, namespaces: [], namespaces_regex: "", hosts: "", if: ""}]`, true)
 	check(`[{labels: {app: web}}]`, true)
 	check(`[{labels: {app: store}}]`, false)
 	check(`[{labels: {App: web}}]`, false)
@@ -294,5 +294,17 @@ func TestKubernetesFilterOutput(t *testing.T) {
 	}
 	if t.Log(len(bodies), counts); slices.Contains(counts, 0) {
 		t.Errorf("a route took nothing: %v", counts)
+	}
+}
+
+// Each name needs more than a search's own share of steps, and together they need more than a chunk's reserve.
+func TestCostlyNamespacesDoNotCostOthersTheirRoute(t *testing.T) {
+	router := build(t, false, `[{namespaces_regex: ['^(?=(a|aa)+b)|^a+-\d+$']}]`)
+	var pods []string
+	for i := range 25 {
+		pods = append(pods, fmt.Sprintf(`{"kubernetes":{"namespace_name":"%s-%d"}}`, strings.Repeat("a", 26), i))
+	}
+	if got := routed(t, router, "kube", pods...); strings.Count(got, "[0]") != len(pods) {
+		t.Errorf("routes %s", got)
 	}
 }
