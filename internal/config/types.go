@@ -50,12 +50,15 @@ func (s *Size) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// ParseDuration reads 60 (seconds), 500ms, 2m, 1h30m, 1d or 1w.
+// ParseDuration reads 60 (seconds), 500ms, 2m, 1h30m, 1d or 1w, and units in words, such as 5min or 2 hours.
 func ParseDuration(text string) (time.Duration, error) {
 	const day = 24 * time.Hour
-	units := map[string]time.Duration{"": time.Second, "d": day, "w": 7 * day}
+	units := map[string]time.Duration{
+		"": time.Second, "sec": time.Second, "second": time.Second, "min": time.Minute, "minute": time.Minute,
+		"hr": time.Hour, "hour": time.Hour, "d": day, "day": day, "w": 7 * day, "week": 7 * day,
+	}
 	compact := strings.ToLower(strings.ReplaceAll(text, " ", ""))
-	if match := regexp.MustCompile(`^(\d+(?:\.\d+)?)([dw]?)$`).FindStringSubmatch(compact); match != nil {
+	if match := regexp.MustCompile(`^(\d+(?:\.\d+)?)([a-z]*?)s?$`).FindStringSubmatch(compact); match != nil && units[match[2]] > 0 {
 		count, _ := strconv.ParseFloat(match[1], 64)
 		if nanos := math.Round(count * float64(units[match[2]])); nanos < 1<<62 {
 			return time.Duration(nanos), nil

@@ -27,7 +27,7 @@ func kinds() []kind {
 			spellings("true", "on", "yes", "1", "false", "off", "no", "0")},
 		{"integer", "`6000` or `6_000`", []string{"integer"}, `^\s*[-+]?[0-9_]+\s*$`},
 		{"size", "`512`, `64k`, `100m` or `1GiB`. Units are binary", []string{"number"}, `^\s*(-1|[0-9.]+) ?([kmgtKMGT][iI]?)?[bB]?\s*$`},
-		{"duration", "`60` (seconds), `500ms`, `2m`, `1h30m`, `1d` or `1w`", []string{"number"}, `^\s*[0-9.][0-9. nuµmshdwNUMSHDW]*$`},
+		{"duration", "`60` (seconds), `500ms`, `2m`, `1h30m`, `1d` or `1w`", []string{"number"}, `^\s*[0-9.][0-9. µa-zA-Z]*$`},
 		{"pairs", "A map such as `{app: nginx}`, or `app:nginx,env:dev`, or `app=nginx`", []string{"object", "array"}, `[:=]|^\s*(\{\s*\})?\s*$`},
 		{"field path", "`kubernetes.labels.app` or `$kubernetes['labels']['app']`", text, ""},
 		{"template", "Text with `$TAG`, `$TAG[1]`, `$level`, `$kubernetes['namespace_name']` and strftime codes", text, ""},
