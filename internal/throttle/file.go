@@ -46,6 +46,13 @@ func (f *quotaFile) decode(report *config.Report) *QuotaList {
 		root.Errorf("is empty; a file without limits holds quotas: []")
 	}
 	root.Decode(list)
+	for i := range list.Quotas {
+		// The Fluentd plugin never applies such a quota, so in one of its files it must not start to limit everyone.
+		if q := &list.Quotas[i]; q.At.Has("match_by") && len(q.MatchBy) == 0 {
+			q.dormant = true
+			q.At.Key("match_by").Warnf("is empty, so in a quota file the quota never applies; leave match_by out to match every record")
+		}
+	}
 	return list
 }
 

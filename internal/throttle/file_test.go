@@ -144,3 +144,24 @@ func TestConfigMapSwapIsSeen(t *testing.T) {
 	})
 	r.expect(9, teamB, 7)
 }
+
+func TestEmptyMatchByTakesEverythingInlineAndNothingInAFile(t *testing.T) {
+	for _, empty := range []string{"{}", "[]"} {
+		quotas := `quotas: [{match_by: ` + empty + `, bucket_size: 2, duration: 1m}]`
+		newRig(t, quotas).expect(5, teamA, 2)
+		r, _ := fileRig(t, quotas)
+		r.expect(5, teamA, 5)
+		if findings := fmt.Sprint(r.report.Findings()); r.report.Err() != nil || !strings.Contains(findings, "never applies") {
+			t.Errorf("%s: findings %s", empty, findings)
+		}
+	}
+}
+
+func TestDurationsInWords(t *testing.T) {
+	for text, want := range map[string]string{
+		"60sec": "1m0s", "90 seconds": "1m30s", "1min": "1m0s", "5mins": "5m0s", "2Hours": "2h0m0s", "1hr": "1h0m0s", "1day": "24h0m0s",
+	} {
+		r, _ := fileRig(t, "default: {bucket_size: 2, duration: "+text+"}")
+		same(t, text, r.Explain(r.copies(1, teamA)[0]).Limit, "2 records per "+want)
+	}
+}

@@ -71,13 +71,9 @@ func newQuotaSet(list *QuotaList, hasher *hasher) *quotaSet {
 	}
 	var ranked []*quota
 	for i, settings := range list.Quotas {
-		q := add(settings, fmt.Sprintf("quotas[%d]", i))
-		if at := q.At.Key("match_by"); at.Kind() == config.Map && len(q.MatchBy) == 0 {
-			// Quota files of the Fluentd plugin rely on this.
-			at.Warnf("is empty, so the quota never applies; leave match_by out to match every record")
-			continue
+		if q := add(settings, fmt.Sprintf("quotas[%d]", i)); !q.dormant {
+			ranked = append(ranked, q)
 		}
-		ranked = append(ranked, q)
 	}
 	if list.Default != nil {
 		set.fallback = add(*list.Default, "default")

@@ -38,6 +38,8 @@ type Quota struct {
 	Action        string        `key:"action" default:"drop" enum:"drop,reemit" doc:"Whether the excess is dropped, or goes on with secondary. before its tag."`
 	UseApproxRate bool          `key:"use_approx_rate" doc:"Keep a full bucket shut in later windows, until its group slows to the limit."`
 	Clock         string        `key:"clock" default:"arrival" enum:"arrival,event" doc:"Whether a record counts in the window of its arrival or in that of its own time."`
+
+	dormant bool // it never applies
 }
 
 const (

@@ -200,7 +200,6 @@ func TestLabelsWithDots(t *testing.T) {
 func TestBestMatch(t *testing.T) {
 	r := newRig(t, `
 quotas:
-  - {name: never, match_by: {}, bucket_size: 0, duration: 1m}
   - {name: a, match_by: {a: 1}, bucket_size: -1}
   - {name: b, match_by: {b: true}, bucket_size: -1}
   - {name: a and c, match_by: {a: 1, c: 1.10}, bucket_size: -1}
@@ -249,7 +248,6 @@ func TestFindings(t *testing.T) {
 	check(`{warning_delay: 1s}`, true, "limits nothing")
 	check(`{default: {bucket_size: -1}, reemit_to: [a]}`, true, "gets nothing")
 	check(`default: {bucket_size: -1, match_by: {a: 1}}`, true, "has no effect")
-	check(`quotas: [{bucket_size: -1, match_by: {}}]`, true, "never applies")
 	check(`{quotas: [{bucket_size: -1}], default: {bucket_size: -1}}`, true, "default: can never apply")
 	check(`quotas: [{bucket_size: -1, match_by: "a=1,b=2"}, {bucket_size: -1, match_by: "b=2,a=1"}]`, true, "quotas[1]: can never apply")
 	check(`quotas: [{name: q, bucket_size: -1, match_by: a=1}, {name: q, bucket_size: -1, match_by: a=2}]`, true, `called "q" too`)
