@@ -3,12 +3,14 @@ package process
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"sluice/internal/record"
 	"sluice/internal/record/recordtest"
+	"sluice/internal/telemetry"
 	"sluice/internal/testenv"
 )
 
@@ -136,4 +138,15 @@ func BenchmarkGrok(b *testing.B) {
 	b.Run("access log, ecs", func(b *testing.B) { benchmark(b, grok+`"%{COMBINEDAPACHELOG}", ecs: true}`, bodies...) })
 	b.Run("no match", func(b *testing.B) { benchmark(b, grok+`"%{SYSLOGLINE}"}`, bodies...) })
 	b.Run("pathological", func(b *testing.B) { benchmark(b, grok+`"^(a+)+$"}`, logLine(strings.Repeat("a", 40)+"!")) })
+}
+
+func TestGrokWarnsOfABlankThatEndsADefinitionInUse(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "own"), []byte("USED a \r\nUNUSED b \r\nCLEAN c\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, report := load(NewShared(telemetry.Discard(), ""), fmt.Sprintf(`{type: grok, field: log, pattern: "%%{USED}%%{USED}%%{CLEAN}", patterns_dir: %q}`, dir))
+	if found := report.Findings(); len(found) != 1 || !found[0].Warning || !strings.Contains(found[0].Message, "defines USED ends in a blank") {
+		t.Errorf("findings %v", found)
+	}
 }

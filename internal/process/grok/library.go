@@ -25,11 +25,12 @@ var (
 // Library holds the definitions that patterns refer to. Of two with one name, the later counts.
 type Library struct {
 	definitions map[string]string
+	padded      map[string]bool // read from a line that ends in a blank
 }
 
 // NewLibrary returns the built-in definitions, with classic field names or with those of ECS.
 func NewLibrary(ecs bool) *Library {
-	library := &Library{definitions: map[string]string{}}
+	library := &Library{definitions: map[string]string{}, padded: map[string]bool{}}
 	named := classicDefinitions
 	if ecs {
 		named = ecsDefinitions
@@ -47,6 +48,7 @@ func (l *Library) Define(name, definition string) error {
 		return fmt.Errorf("%s has no definition", name)
 	}
 	l.definitions[name] = definition
+	delete(l.padded, name)
 	return nil
 }
 
@@ -61,6 +63,9 @@ func (l *Library) AddText(text string) error {
 		end := strings.IndexAny(line+" ", blanks)
 		if err := l.Define(line[:end], strings.TrimLeft(line[end:], blanks)); err != nil {
 			return fmt.Errorf("line %d: %w", i+1, err)
+		}
+		if strings.TrimRight(line, blanks) != line {
+			l.padded[line[:end]] = true
 		}
 	}
 	return nil

@@ -28,6 +28,7 @@ type Pattern struct {
 	groups []group // by field, then from left to right
 	// clashes are the pairs of fields, like a and a.b, of which the first would have to hold the second.
 	clashes [][2]int
+	padded  []string
 }
 
 // Field is a place that captures go to.
@@ -63,7 +64,7 @@ func (l *Library) Compile(pattern string) (*Pattern, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not a valid regular expression: %w", err)
 	}
-	p := &Pattern{regex: compiled}
+	p := &Pattern{regex: compiled, padded: expanded.padded}
 	for number, name := range compiled.Names() {
 		if name == "" {
 			continue
@@ -129,6 +130,9 @@ func parseCapture(capture string) (field Field, kind Type, err error) {
 
 // Fields returns the places that the pattern's captures go to.
 func (p *Pattern) Fields() []Field { return p.fields }
+
+// Padded names the definitions in use whose line in a file ends in a blank, which is part of them.
+func (p *Pattern) Padded() []string { return p.padded }
 
 // Match searches text, and returns a capture for each named group that took part in the match.
 // Captures for the same field are next to each other. They reuse the memory of captures.

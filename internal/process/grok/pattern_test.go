@@ -143,7 +143,7 @@ func TestPatternFolder(t *testing.T) {
 
 func TestBuiltInDefinitionsCompile(t *testing.T) {
 	for _, named := range []string{classicDefinitions, ecsDefinitions} {
-		library := &Library{definitions: map[string]string{}}
+		library := &Library{definitions: map[string]string{}, padded: map[string]bool{}}
 		if err := library.AddText(commonDefinitions + named); err != nil {
 			t.Fatal(err)
 		}
