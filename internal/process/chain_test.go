@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"sluice/internal/record"
 	"sluice/internal/record/recordtest"
@@ -41,7 +42,8 @@ func TestDrop(t *testing.T) {
 	}
 	newRig(t, `{type: drop, if: true}`).check(`{}`, ``)
 	checkLoadError(t, `{type: drop}`, "is required")
-	checkLoadError(t, `{type: drop, if: ""}`, "it is empty")
+	checkLoadError(t, `{type: drop, if: ""}`, "is required")
+	checkLoadError(t, `{type: drop, if: " "}`, "is required")
 }
 
 func TestEmptyChainsAndChunks(t *testing.T) {
@@ -68,6 +70,25 @@ func TestFailuresAreLoggedOnceWithoutTheValue(t *testing.T) {
 		!strings.Contains(text, `processor=processors[0] type=convert error="n: not a whole number"`) {
 		t.Errorf("%d failures, log %q", g.failures(), text)
 	}
+}
+
+func TestRecoveryIsLoggedAfterAMinuteWithoutFailure(t *testing.T) {
+	log, now := new(bytes.Buffer), recordtest.Time
+	scope := telemetry.NewScope("test", telemetry.NewLog(log, "test", slog.LevelInfo))
+	scope.Now = func() time.Time { return now }
+	g := newRigWith(t, NewShared(scope, ""), convertThenDrop)
+	check := func(after time.Duration, body string, want int) {
+		t.Helper()
+		now = now.Add(after)
+		if g.run(body); strings.Count(log.String(), "stopped failing") != want {
+			t.Fatalf("want %d recoveries in %q", want, log)
+		}
+	}
+	check(0, `{"n":"x"}`, 0)
+	check(40*time.Second, `{"n":"x"}`, 0)
+	check(40*time.Second, `{"n":"1"}`, 0)
+	check(20*time.Second, `{"n":"1"}`, 1)
+	check(time.Hour, `{"n":"1"}`, 1)
 }
 
 func TestTrace(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -38,7 +40,12 @@ type step struct {
 	scope                     telemetry.Scope
 	trouble                   *telemetry.Trouble // nil if failures are noted in the records
 	failures, panics, dropped prometheus.Counter
+	lastFailure               atomic.Pointer[time.Time] // nil unless trouble has a recovery to come
 }
+
+// recoveryTime is how long a step must go without a failure to have recovered.
+// One clean chunk proves little, since good and bad lines alternate.
+const recoveryTime = time.Minute
 
 func newStep(label, typeName string, settings Settings, shared *Shared) *step {
 	scope := shared.scope.With("processor", label, "type", typeName)
@@ -182,6 +189,9 @@ func (p *pass) report() {
 		s.failures.Add(float64(p.failures))
 		if s.trouble != nil {
 			s.trouble.Fail(p.firstFailure, "tag", p.Tag, "records", p.failures)
+			s.lastFailure.Store(new(s.scope.Now()))
 		}
+	} else if last := s.lastFailure.Load(); last != nil && s.scope.Now().Sub(*last) >= recoveryTime && s.lastFailure.CompareAndSwap(last, nil) {
+		s.trouble.Recover("the processor has stopped failing")
 	}
 }
