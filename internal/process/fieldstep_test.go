@@ -108,3 +108,9 @@ func TestCostGrowsInStepWithTheKeys(t *testing.T) {
 		}
 	}
 }
+
+func TestLogHubSpellings(t *testing.T) {
+	newRig(t, `{type: Convert, field: a, className: java.lang.Integer, destinationTemplate: "${field}_n"}`).
+		check(`{"a":"1"}`, `{"a":"1","a_n":1}`)
+	checkLoadError(t, `{type: UserAgent, field: a, cacheSize: 5, agentsFile: /no/such.yaml}`, "/no/such.yaml")
+}

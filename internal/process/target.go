@@ -9,7 +9,7 @@ import (
 
 // Target holds the setting that says where a field processor's result goes.
 type Target struct {
-	Destination string `key:"destination" doc:"Where the result goes; by default it replaces the field. For a result of several keys, the map that takes them in place of the field's own map. ${field} or $FIELD stands for the field's name."`
+	Destination string `key:"destination" alias:"destination_template" doc:"Where the result goes; by default it replaces the field. For a result of several keys, the map that takes them in place of the field's own map. ${field} or $FIELD stands for the field's name."`
 }
 
 // isTimestamp reports whether the destination is the record's time.
