@@ -23,7 +23,9 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"os/signal"
 	"runtime/debug"
+	"syscall"
 	"unsafe"
 
 	"sluice/internal/config"
@@ -53,6 +55,8 @@ const goProxy = 11
 func Register(definition unsafe.Pointer, kind Kind, name, description string) {
 	C.sluice_share_preemption()
 	C.sluice_restore_slack()
+	// As the host does. Go would otherwise end the process when a pipe on standard output or error breaks.
+	signal.Ignore(syscall.SIGPIPE)
 	*(*C.struct_sluice_registration)(definition) = C.struct_sluice_registration{
 		_type: C.int(kind), proxy: goProxy, name: C.CString(name), description: C.CString(description),
 	}
