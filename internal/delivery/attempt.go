@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"bytes"
 	"container/list"
 	"context"
 	"errors"
@@ -130,6 +131,11 @@ func (d *Core) finish(a *attempt, results tally, err error) (again bool) {
 	}
 	if j.target = nil; a.slot != nil {
 		*a.slot = false
+	}
+	if c := j.chunk; d.phase == lastTry && j.pending > 0 && c.data == nil {
+		// The host will not bring it back now, and its bytes are in memory as it is.
+		c.data = bytes.Clone(a.data)
+		d.charge(c, 1)
 	}
 	d.file(j.chunk)
 	d.retryHeld()

@@ -232,6 +232,27 @@ func TestExit(t *testing.T) {
 	check("both refuse", refusesRecords, refusesRecords, 0, 0, 0)
 }
 
+func TestAtExitTheSecondaryTakesAHungWriteThatThereWasNoRoomToHold(t *testing.T) {
+	inRig(t, setup{secondary: true, holdLimit: noHold}, func(r *rig) {
+		r.sinks[0].set(slow(time.Hour, healthy))
+		r.wantFlush(0, false, flushTimeout)
+		if undelivered := r.Close(); undelivered != 0 {
+			t.Errorf("%d undelivered", undelivered)
+		}
+		r.wantOnce(1, 1)
+	})
+}
+
+func TestAWriteThatFailsAfterTheHostGaveUpIsCountedAsLost(t *testing.T) {
+	inRig(t, setup{holdLimit: noHold}, func(r *rig) {
+		r.sinks[0].set(slow(90*time.Minute, refusing))
+		r.wantFlush(0, false, flushTimeout)
+		time.Sleep(3 * time.Hour)
+		r.wantMetric(r.scope.Metrics.OutputDropped.WithLabelValues("0", "lost"), chunkRecords)
+		r.wantMetric(r.scope.Metrics.OutputPending.WithLabelValues("0"), 0)
+	})
+}
+
 func TestRandomFaultsLoseAndRepeatNothing(t *testing.T) {
 	const workers, chunksEach = 4, 30
 	for seed := range uint64(12) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"container/list"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -35,6 +36,10 @@ type chunk struct {
 
 func (c *chunk) settled() bool {
 	return !c.planning && !c.failed && !slices.ContainsFunc(c.jobs, func(j *job) bool { return j.pending > 0 })
+}
+
+func (c *chunk) busy() bool {
+	return c.planning || slices.ContainsFunc(c.jobs, func(j *job) bool { return j.target != nil })
 }
 
 // worthWaitingFor reports whether work is under way that is expected to end soon.
@@ -71,8 +76,12 @@ func (d *Core) Flush(tag record.Tag, lent []byte) (settled bool) {
 // admit starts on a new chunk, unless there is no way to take it now.
 func (d *Core) admit(tag record.Tag, lent []byte, now time.Time) (c *chunk) {
 	d.locked(func() {
-		// Chunks that take longer to plan than the host waits would otherwise pile up without bound.
-		if d.phase == open && (d.overdue == 0 || d.hasRoom(len(lent))) {
+		switch {
+		case d.phase != open:
+		case d.overdue > 0 && !d.hasRoom(len(lent)):
+			// Chunks that take longer to plan than the host waits would otherwise pile up without bound.
+			d.overLimit.Fail(errors.New("processing a chunk takes longer than flush_timeout"))
+		default:
 			c = &chunk{tag: tag, received: now, size: len(lent), wake: make(chan struct{}, 1), planning: true}
 			d.running++
 		}

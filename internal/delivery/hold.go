@@ -145,9 +145,14 @@ func (d *Core) forgetStale(now time.Time) {
 		if d.unheld.Len() <= maxUnheld && now.Sub(c.listedAt) < unheldLifetime {
 			return
 		}
+		if c.busy() { // what is lost is known only once that ends
+			c.listedAt = now
+			d.unheld.MoveToBack(c.listed)
+			return
+		}
 		d.stopAwaiting(c)
 		for _, j := range c.jobs {
-			if j.pending > 0 && j.target == nil {
+			if j.pending > 0 {
 				j.lane.metrics.lost.Add(float64(j.pending))
 				j.lane.metrics.pending.Sub(float64(j.pending))
 				d.loss.Fail(errors.New("Fluent Bit did not retry a chunk that was past hold_limit; set Retry_Limit no_limits"), //nolint:staticcheck // a name
