@@ -91,7 +91,7 @@ pipeline:
       config: |
         %s
 `, plugin, port, strings.ReplaceAll(shopPipeline(receiver.Addr), "\n", "\n        "))})
-	must(t, running.AwaitLog(fluentbittest.Started))
+	must(t, running.AwaitListening(testenv.Loopback(port)))
 	sender := forwardtest.Sender{Addr: testenv.Loopback(port)}
 	defer sender.Close()
 	must(t, sender.Send("kube.app", forwardtest.Encode(shopInput...)))

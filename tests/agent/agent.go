@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"sluice/internal/testenv"
-	"sluice/internal/testenv/fluentbittest"
 	"sluice/internal/testenv/forwardtest"
 )
 
@@ -144,7 +143,7 @@ func (a *Agent) awaitStarts(count int) error {
 
 func (a *Agent) starts() int {
 	if a.Host == FluentBit {
-		return a.Logged(fluentbittest.Started)
+		return a.Logged(lastOutputStarted)
 	}
 	return a.Logged("[engine] started")
 }

@@ -44,8 +44,15 @@ func (c Config) text(host Host, port int, storagePath string) string {
 	for _, keys := range c.Outputs {
 		writeSection(&text, "OUTPUT", append([]string{"Name sluice"}, keys...), []string{"Match *"})
 	}
-	return text.String() + c.Sections
+	text.WriteString(c.Sections)
+	if host == FluentBit {
+		writeSection(&text, "OUTPUT", nil, []string{"Name null", "Alias last", "Match no-tag", "Workers 1"})
+	}
+	return text.String()
 }
+
+// lastOutputStarted shows that the outputs before it are initialised, in every version and build of Fluent Bit.
+const lastOutputStarted = "[output:null:last] worker #0 started"
 
 // writeSection keeps the first line for each key.
 func writeSection(text *strings.Builder, name string, given, defaults []string) {

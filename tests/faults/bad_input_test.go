@@ -86,14 +86,14 @@ func TestDeepNesting(t *testing.T) {
 	nested := func(levels int) string { return "\x82\xa1n\x01\xa1k" + strings.Repeat("\x81\xa1k", levels-1) + "\xc0" }
 	// sluice reads 230 levels, but they would cost MongoDB its insert and a Fluent Bit peer its chunk.
 	g.flush("middling", g.entry(0), entryWith(nested(230)), g.entry(2))
-	g.flush("shallow", g.entry(0), entryWith(nested(60)), g.entry(2))
+	g.flush("shallow", g.entry(0), entryWith(nested(31)), g.entry(2))
 
 	for place, byTag := range g.holdings() {
 		for tag, bad := range map[string]string{"arrays": arrays, "maps": maps, "metadata": maps, "middling": nested(230)} {
 			g.expectBetweenNeighbours(place+", "+tag, byTag[tag], []byte(bad))
 		}
 		if got := byTag["shallow"]; !slices.Equal(got.numbers, []int64{0, 1, 2}) {
-			t.Errorf("%s has records %v of the chunk with 60 levels, want all three", place, got.numbers)
+			t.Errorf("%s has records %v of the chunk at the default max_depth, want all three", place, got.numbers)
 		}
 	}
 	if !slices.ContainsFunc(g.peer.Records(), func(r forwardtest.Record) bool { return r.Body["json"] == text }) {

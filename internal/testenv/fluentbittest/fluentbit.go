@@ -11,7 +11,7 @@ import (
 	"sluice/internal/testenv"
 )
 
-// Started is what Fluent Bit logs, at level info, once its plugins are initialised; again after each reload.
+// Started is what Fluent Bit 5 logs, at level info, once its plugins are initialised; again after each reload.
 const Started = "[engine] Shutdown Grace Period"
 
 // Options says what to run.

@@ -62,7 +62,7 @@ func StartPeerInto(t testing.TB, received *forwardtest.Receiver, inputKeys ...st
 func (p *Peer) run(t testing.TB) {
 	t.Helper()
 	p.FluentBit = Start(t, Options{Config: p.config})
-	check(t, p.AwaitLog(Started))
+	check(t, p.AwaitLog("worker #0 started"))
 }
 
 // Restart starts the peer again on its port, stopping it first if it runs. Its records stay.
