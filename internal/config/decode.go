@@ -40,9 +40,12 @@ func (n Node) decodeStructs(targets ...reflect.Value) {
 		n = fail(n, "expected a map of settings, found %s", n.kind)
 	}
 	var valid []string
-	secrets := map[string]bool{}
+	secrets, retired := map[string]bool{}, map[string]string{}
 	for _, target := range targets {
 		n.applyDefaults(target)
+		for key, advice := range adviceOf(target.Addr().Interface()) {
+			retired[Fold(key)] = advice
+		}
 		for _, setting := range Describe(target.Type()) {
 			valid = append(valid, setting.Keys()...)
 			secrets[Fold(setting.Key)] = setting.Type == reflect.TypeFor[Secret]()
@@ -53,7 +56,7 @@ func (n Node) decodeStructs(targets ...reflect.Value) {
 			}
 		}
 	}
-	n.reportUnknownKeys(valid, secrets)
+	n.reportUnknownKeys(valid, secrets, retired)
 }
 
 func (n Node) applyDefaults(target reflect.Value) {
@@ -87,7 +90,7 @@ func (n Node) given(setting Setting) (value Node, found bool) {
 }
 
 // reportUnknownKeys takes care not to quote a secret that a missing space or quote turned into a key.
-func (n Node) reportUnknownKeys(valid []string, secrets map[string]bool) {
+func (n Node) reportUnknownKeys(valid []string, secrets map[string]bool, retired map[string]string) {
 	afterSecret := false
 	for _, entry := range n.entries {
 		at := entry.Value
@@ -96,7 +99,10 @@ func (n Node) reportUnknownKeys(valid []string, secrets map[string]bool) {
 			afterSecret = secrets[Fold(entry.Key)]
 			continue
 		}
-		if afterSecret && at.kind == Missing {
+		if advice, ok := retired[Fold(entry.Key)]; ok {
+			at.Errorf("unknown key %q; %s", entry.Key, advice)
+			afterSecret = true // it may be one
+		} else if afterSecret && at.kind == Missing {
 			at.Errorf("stray text after a secret; quote a value that holds a comma")
 		} else if end := strings.IndexAny(entry.Key, ":= "); end >= 0 {
 			at.Errorf("expected a colon and a space after %q", entry.Key[:end])

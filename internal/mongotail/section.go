@@ -17,7 +17,7 @@ func FromKeys(report *config.Report, origin config.Origin, keys config.Keys) con
 
 // KeyNames lists the keys that an [INPUT] section may have, besides Fluent Bit's own.
 func KeyNames() []string {
-	var names []string
+	names := config.RetiredKeysOf(new(Settings))
 	for _, setting := range config.Describe(reflect.TypeFor[Settings]()) {
 		names = append(names, setting.Keys()...)
 	}

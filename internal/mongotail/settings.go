@@ -27,7 +27,15 @@ type Settings struct {
 	IDStoreFile       config.File   `key:"id_store_file" doc:"The file that keeps the position across restarts."`
 	IDStoreCollection string        `key:"id_store_collection" doc:"A collection in the same database that keeps the position across restarts."`
 	IDStoreLag        time.Duration `key:"id_store_lag" default:"5s" max:"1h" doc:"How far the saved position stays behind while running, and so how much a kill repeats. Keep it above Fluent Bit's Flush unless storage is on the filesystem."`
-	TagKey            string        `key:"tag_key" doc:"Refused, since a Go input has one tag: use the rewrite_tag filter."`
+}
+
+// RetiredKeys implements config.Successor, for fluent-plugin-mongo.
+func (*Settings) RetiredKeys() map[string]string {
+	return map[string]string{
+		"tag_key":         "a Go input has one tag: set Tag, and add a rewrite_tag filter on that field",
+		"time_format":     "remove it: time_key reads dates, seconds and RFC 3339, and a date_parser processor the rest",
+		"mongo_log_level": "use Fluent Bit's Log_Level",
+	}
 }
 
 // Check decodes and checks an [INPUT] section, without the network. Findings go to at's report.
@@ -54,9 +62,6 @@ func Check(at config.Node) Settings {
 		at.Key("id_store_collection").Errorf("cannot be given with id_store_file; the position is kept in one place")
 	case s.IDStoreCollection == s.Collection:
 		at.Key("id_store_collection").Errorf("must not be the collection that is followed")
-	}
-	if s.TagKey != "" {
-		at.Key("tag_key").Errorf("is not supported, since a Go input has one tag; set Tag, and add a rewrite_tag filter on $%s", s.TagKey)
 	}
 	return s
 }

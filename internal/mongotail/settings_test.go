@@ -29,6 +29,7 @@ func TestCheck(t *testing.T) {
 	check(valid.with("database", "a.b"), "cannot name a database")
 	check(valid.with("batch_size", "0"), "batch_size")
 	check(valid.with("tag_key", "tag"), "rewrite_tag")
+	check(valid.with("time_format", "%s"), "time_key reads")
 	check(valid.with("id_store_collection", "web"), "must not be the collection that is followed")
 	check(valid.with("id_store_collection", "p").with("id_store_file", "p"), "kept in one place")
 }

@@ -20,7 +20,7 @@ func keysOf(settings any) (keys []string) {
 	for _, setting := range config.Describe(reflect.TypeOf(settings).Elem()) {
 		keys = append(keys, setting.Keys()...)
 	}
-	return keys
+	return append(keys, config.RetiredKeysOf(settings)...)
 }
 
 // outputKeys has every type's, so that one given to the wrong type is reported and not ignored.

@@ -75,13 +75,14 @@ func TestFluentBitKeys(t *testing.T) {
 	check("Config {default_route: drop, outputs: {type: file, path: f}}")
 
 	for section, want := range map[string]string{
-		"Config_File p.yaml\nRoute.3 {}":     "route.3 cannot be combined with config_file",
-		"Config_File p.yaml\nConfig {}":      "config cannot be combined with config_file",
-		"Config_File absent.yaml":            "absent.yaml: no such file",
-		"Servers a:1":                        "type: is required",
-		"Type file\nPath f\nServers a:1":     `servers: outputs[0]: unknown key "servers"`,
-		"Type file\nPath f\nRoute.2 {tag: [": "route.2: not valid YAML",
-		"Type file\nPath f\nHold_Limit lots": `hold_limit: "lots" is not a size`,
+		"Config_File p.yaml\nRoute.3 {}":         "route.3 cannot be combined with config_file",
+		"Config_File p.yaml\nConfig {}":          "config cannot be combined with config_file",
+		"Config_File absent.yaml":                "absent.yaml: no such file",
+		"Servers a:1":                            "type: is required",
+		"Type file\nPath f\nServers a:1":         `servers: outputs[0]: unknown key "servers"`,
+		"Type file\nPath f\nRoute.2 {tag: [":     "route.2: not valid YAML",
+		"Type forward\nServers a\nTransport tls": "use ssl: true",
+		"Type file\nPath f\nHold_Limit lots":     `hold_limit: "lots" is not a size`,
 	} {
 		var report config.Report
 		if fromKeys(&report, section); !strings.Contains(fmt.Sprint(report.Err()), want) {

@@ -29,7 +29,7 @@ type Settings struct {
 
 	Capped      bool          `key:"capped" doc:"Create collections as capped ones."`
 	CappedSize  config.Size   `key:"capped_size,positive" doc:"The size of a capped collection."`
-	CappedMax   int           `key:"capped_max,positive" max:"2147483647" doc:"The most documents that a capped collection keeps."`
+	CappedMax   config.Size   `key:"capped_max,positive" max:"2147483647" doc:"The most documents that a capped collection keeps. As in a size, 1k is 1,024."`
 	ExpireAfter time.Duration `key:"expire_after" max:"18250d" doc:"Have MongoDB delete a document this long after its time."`
 	TimeSeries  *TimeSeries   `key:"timeseries" doc:"Create collections as time series. These have no unique _id, so a retry can repeat a document."`
 	Indexes     []Index       `key:"indexes" doc:"Indexes to create on each collection. One written as text is its fields, such as level or level -time."`
@@ -53,8 +53,21 @@ type Settings struct {
 	ExcludeBrokenFields []record.Path `key:"exclude_broken_fields" doc:"Fields that stay readable beside __broken_data."`
 }
 
+// RetiredKeys implements config.Successor, for fluent-plugin-mongo.
+func (*Settings) RetiredKeys() map[string]string {
+	const split = "remove it: inserts are split to the server's limits"
+	return map[string]string{
+		"ordered":                    "remove it: inserts are always unordered, so that one invalid record stops no other",
+		"parse_string_number_date":   "remove it: date_keys always reads digits in text as a date",
+		"mongo_log_level":            "use Fluent Bit's Log_Level",
+		"buffer_chunk_limit":         split,
+		"mongodb_smaller_bson_limit": split,
+	}
+}
+
 // Build checks the settings and makes the output.
 func (s *Settings) Build(at config.Node, _ string, scope telemetry.Scope) output.Output {
+	checkBareFlags(at)
 	var fixedDatabase string
 	if s.Database.IsConstant() {
 		fixedDatabase = s.Database.String()
@@ -76,6 +89,15 @@ func (s *Settings) Build(at config.Node, _ string, scope telemetry.Scope) output
 		o.preparer = newPreparer(wanted, o.concern.configured, scope)
 	}
 	return o
+}
+
+// checkBareFlags refuses the keys that Fluentd turns on by their name alone. In YAML that means unset.
+func checkBareFlags(at config.Node) {
+	for _, entry := range at.Entries() {
+		if key, ok := config.Lookup(entry.Key, []string{"capped", "tag_mapped"}); ok && !at.Has(key) {
+			entry.Value.Errorf("has no value; write %s: true", key)
+		}
+	}
 }
 
 func (s *Settings) format(at config.Node, scope telemetry.Scope) *document.Format {
