@@ -6,14 +6,13 @@ import (
 	"sluice/internal/record"
 )
 
-// deepestBody is the nesting that Fluent Bit can read, the body being the first level. It
-// acknowledges a deeper record, and then loses it along with the rest of the chunk that it is in.
-const deepestBody = 63
-
-// depthCheck finds the records that nest too deeply for a receiver. Records share their large maps,
-// such as Kubernetes metadata, so it remembers by address those that passed.
-// It must not outlive the Write whose records it has seen.
+// depthCheck finds the records that nest too deeply for a receiver. Fluent Bit acknowledges such a
+// record, and then loses it along with the rest of the chunk that it is in.
+//
+// Records share their large maps, such as Kubernetes metadata, so it remembers by address those that
+// passed. It must not outlive the Write whose records it has seen.
 type depthCheck struct {
+	levels int // the body is the first
 	passed [1 << passedBits]*byte
 }
 
@@ -23,7 +22,7 @@ func (d *depthCheck) allows(view *record.View, withMetadata bool) bool {
 	fields := view.Fields()
 	for i := range fields {
 		// Each level takes a byte at least.
-		if value := fields[i].Value; len(value) >= deepestBody && !d.allowsValue(value) {
+		if value := fields[i].Value; len(value) >= d.levels && !d.allowsValue(value) {
 			return false
 		}
 	}
@@ -39,7 +38,7 @@ func (d *depthCheck) allowsValue(value record.Value) bool {
 		return true
 	}
 	slot := &d.passed[uint64(uintptr(unsafe.Pointer(&value[0])))*0x9e3779b97f4a7c15>>(64-passedBits)]
-	if *slot != &value[0] && !value.NestsWithin(deepestBody-1) {
+	if *slot != &value[0] && !value.NestsWithin(d.levels-1) {
 		return false
 	}
 	*slot = &value[0]

@@ -150,8 +150,8 @@ func TestWithAllPeersDownAWriteTouchesNoNetwork(t *testing.T) {
 	r := start(t, "%s, heartbeat_interval: 1h", servers)
 	r.refused("no peer is up", all[0].Addr, "without an ack")
 	r.refused("no peer is up", all[0].Addr, "without an ack")
-	if accepted, _ := all[0].Connections(); accepted != 1 {
-		t.Errorf("%d connections, want only that of the first Write", accepted)
+	if accepted, _ := all[0].Connections(); accepted != 2 {
+		t.Errorf("%d connections, want only the first Write's message and probe", accepted)
 	}
 }
 

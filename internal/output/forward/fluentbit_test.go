@@ -159,10 +159,7 @@ func TestARecordTooDeepForFluentBitLosesNoOther(t *testing.T) {
 	t.Parallel()
 	peer := fluentbittest.StartPeer(t)
 	r := start(t, "%s", named(peer.Addr))
-	nested := func(n, levels int) string {
-		return fmt.Sprintf(`{"n":%d,"a":%s1%s}`, n, strings.Repeat("[", levels-1), strings.Repeat("]", levels-1))
-	}
-	events := tagged(t, "app", nested(0, deepestBody), nested(1, deepestBody+1), `{"n":2}`)
+	events := tagged(t, "app", nested(0, 31), nested(1, 32), `{"n":2}`)
 	if got := r.send(events); !slices.Equal(got, []output.Result{output.Delivered, output.SetAside, output.Delivered}) {
 		t.Errorf("got %v", got)
 	}

@@ -2,7 +2,8 @@
 //
 // A Write is planned into one share for each peer (plan.go). Each share is packed into messages
 // (packer.go) and shipped over one connection (shipment.go), and what a peer fails to take is
-// planned again without it. In the background, peers are watched (health.go) and found (discovery.go).
+// planned again without it. Records that every peer refuses are told from their neighbours
+// (refusal.go). In the background, peers are watched (health.go) and found (discovery.go).
 package forward
 
 import (
@@ -37,6 +38,8 @@ type Output struct {
 	fleet     atomic.Pointer[fleet]
 	lookupErr atomic.Pointer[error] // of the latest failed look-up
 	lookedUp  chan struct{}         // closed once discovery has had its first try, or time enough for it
+
+	delivered, refused occurrence
 
 	plans    sync.Pool
 	buffers  slicePool[byte]
@@ -101,13 +104,21 @@ func (o *Output) Write(ctx context.Context, events []output.Event, results []out
 	case <-o.lookedUp:
 	case <-ctx.Done():
 	}
-	return o.deliver(ctx, batch{events, results}, nil, nil)
+	b := batch{events: events, results: results}
+	err := o.deliver(ctx, b, nil, nil)
+	if err == nil {
+		o.delivered.note()
+	} else if isRefusal(err) {
+		err = o.handleRefusal(ctx, b, err)
+	}
+	return err
 }
 
 // batch is one Write. Its shares have no event in common, so they note results without a lock.
 type batch struct {
-	events  []output.Event
-	results []output.Result
+	events   []output.Event
+	results  []output.Result
+	asBroken bool // send every record as record.BrokenKey data
 }
 
 // deliver sends the events with the given indexes, or all if that is nil, to peers not yet tried.
@@ -142,11 +153,19 @@ func (o *Output) deliver(ctx context.Context, b batch, indexes []int32, tried []
 
 // deliverShare fails over by itself, so that its records do not wait for the slowest other peer.
 func (o *Output) deliverShare(ctx context.Context, b batch, to *peer, indexes []int32, tried []*peer) error {
-	left := ship(ctx, to, b, indexes)
+	left, refusal := ship(ctx, to, b, indexes)
 	if len(left) == 0 {
 		return nil
 	}
-	return o.deliver(ctx, b, left, append(slices.Clip(tried), to))
+	err := o.deliver(ctx, b, left, append(slices.Clip(tried), to))
+	switch {
+	case refusal == nil || ctx.Err() != nil:
+	case b.results[left[0]] == output.Pending:
+		return &refusalError{to, *refusal}
+	default: // another peer took the message, so the fault was this one's
+		to.fail(refusal.cause, refusal.unackedTag)
+	}
+	return err
 }
 
 func (o *Output) noPeerError(f *fleet) error {

@@ -178,6 +178,11 @@ func padded(t testing.TB, sizes ...int) []output.Event {
 	return tagged(t, "app", bodies...)
 }
 
+// nested returns the body of a numbered record that has the given levels.
+func nested(n, levels int) string {
+	return fmt.Sprintf(`{"n":%d,"a":%s1%s}`, n, strings.Repeat("[", levels-1), strings.Repeat("]", levels-1))
+}
+
 // numbers returns the n of each record that has one.
 func numbers(records []forwardtest.Record) (all []int) {
 	for _, r := range records {

@@ -35,8 +35,9 @@ type Settings struct {
 	ConnectTimeout time.Duration `key:"connect_timeout,positive" default:"3s" doc:"Time allowed for a name look-up, the connection and its handshakes together."`
 	SendTimeout    time.Duration `key:"send_timeout,positive" default:"30s" doc:"How long to wait for a peer to take a message."`
 
-	Compress       string      `key:"compress" default:"none" enum:"none,gzip,zstd" doc:"Compression of messages."`
+	Compress       string      `key:"compress" default:"none" enum:"none,gzip,zstd" doc:"Compression of messages. zstd needs Fluent Bit 4.1 or Fluentd 1.19; an older Fluentd acknowledges such messages and loses them."`
 	MaxMessageSize config.Size `key:"max_message_size" default:"4m" min:"1k" max:"1g" doc:"Largest message, before compression. A larger record goes in numbered parts."`
+	MaxDepth       int         `key:"max_depth" default:"31" min:"8" max:"256" doc:"Deepest nesting that peers can read. A deeper record goes as __broken_data. Fluent Bit reads 31 levels, and 63 from version 4.1."`
 	TimeAsInteger  bool        `key:"time_as_integer" doc:"Send times as whole seconds, for Fluentd 0.12."`
 	RetainMetadata bool        `key:"retain_metadata" doc:"Send metadata and groups in Fluent Bit's own layout, in place of metadata_key. Fluentd does not take it."`
 

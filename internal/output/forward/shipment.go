@@ -17,24 +17,33 @@ type shipment struct {
 	peer    *peer
 	results []output.Result
 	packer  packer
-	// refusals counts the times running that the peer failed on a large message, yet answered a probe.
-	refusals    int
-	refusedSize int // of the latest message that was taken to be too large
+	// failures counts the times running that the peer failed on a large message, yet answered a probe.
+	failures    int
+	refusedSize int  // of the latest message that was taken to be too large
+	refused     bool // it ended with a hang-up that neither the size nor the peer's health explains
 }
 
-// ship returns the events that the peer did not take. If there are any, it is now down or ctx has ended.
-func ship(ctx context.Context, to *peer, b batch, indexes []int32) (left []int32) {
+// ship returns the events that the peer did not take. If there are any, it is now down, ctx has
+// ended, or it refused them: it hung up on the first, yet answers a probe. The caller judges a refusal.
+func ship(ctx context.Context, to *peer, b batch, indexes []int32) (left []int32, refusal *failure) {
 	o := to.output
 	s := shipment{peer: to, results: b.results, packer: packer{
-		format: &o.format, events: b.events, indexes: indexes,
+		format: &o.format, events: b.events, indexes: indexes, depth: depthCheck{levels: o.settings.MaxDepth},
 		usualSize: min(int(to.usualSize.Load()), int(o.settings.MaxMessageSize)), maxSize: int(o.settings.MaxMessageSize),
 	}}
-	if unackedTag, err := s.run(ctx); err != nil && ctx.Err() == nil {
+	if b.asBroken {
+		s.packer.maxSize = 0
+	}
+	switch unackedTag, err := s.run(ctx); {
+	case ctx.Err() != nil:
+	case s.refused:
+		refusal = &failure{cause: err, unackedTag: unackedTag}
+	case err != nil:
 		to.fail(err, unackedTag)
-	} else if err == nil && s.refusedSize > 0 {
+	case s.refusedSize > 0:
 		to.noteSizeLimit(s.refusedSize, s.packer.usualSize)
 	}
-	return s.packer.indexes
+	return s.packer.indexes, refusal
 }
 
 // run returns, with an error, the tag of a message that the peer was sent and did not acknowledge.
@@ -50,7 +59,7 @@ func (s *shipment) run(ctx context.Context) (unackedTag string, err error) {
 		*sent, err = s.peer.exchange(ctx, l, &s.packer, (*sent)[:0])
 		progressed, stuck := s.settle(*sent)
 		if progressed {
-			s.refusals = 0
+			s.failures = 0
 		}
 		if err == nil || len(s.packer.indexes) == 0 {
 			continue
@@ -63,8 +72,13 @@ func (s *shipment) run(ctx context.Context) (unackedTag string, err error) {
 			return "", err
 		case wire.IsHangUp(err) && (reused || progressed):
 			// Peers and what lies between close old connections; only a new one tells of the peer.
-		case unackedTag == "" || !s.retrySmaller(ctx, err, stuck, unackedTag):
+		case unackedTag == "" || !s.mayBlameMessage(ctx, err, stuck, unackedTag):
 			return unackedTag, err
+		case stuck.size <= smallestSuspectSize:
+			s.refused = true
+			return unackedTag, err
+		default:
+			s.suspectSize(stuck)
 		}
 	}
 	return "", nil
@@ -98,28 +112,24 @@ func (s *shipment) settle(sent []message) (progressed bool, stuck message) {
 	return first != 0 || len(p.indexes) < before, stuck
 }
 
-// retrySmaller reports whether the peer may have failed only on the size of a message, and if so
-// prepares the next try. Fluent Bit hangs up on a message over its limit, and Fluentd ignores it.
-//
-// Cutting up a record that the peer could have taken is harm too, so the size is blamed only once
-// the peer has failed on it twice and answered a probe after each.
-func (s *shipment) retrySmaller(ctx context.Context, cause error, stuck message, tag string) bool {
-	size := int(stuck.size)
-	ignored := errors.Is(cause, wire.ErrNoAck) && size > usualMessageSize
-	if size <= smallestSuspectSize || !wire.IsHangUp(cause) && !ignored {
-		return false
+// mayBlameMessage reports whether the peer works, and failed as it would on a message that it will
+// not take. Fluent Bit hangs up on one over its size limit. Fluentd ignores that, and hangs up on
+// one that makes a plugin raise an error.
+func (s *shipment) mayBlameMessage(ctx context.Context, cause error, stuck message, tag string) bool {
+	ignored := errors.Is(cause, wire.ErrNoAck) && stuck.size > usualMessageSize
+	return (wire.IsHangUp(cause) || ignored) && s.peer.probe(ctx, tag, s.peer.output.settings.ConnectTimeout) == nil
+}
+
+// suspectSize prepares the next try at a large message. Cutting up a record that the peer could
+// have taken is harm too, so the size is blamed only at the second failure.
+func (s *shipment) suspectSize(stuck message) {
+	if s.failures++; s.failures < 2 {
+		return
 	}
-	if s.peer.probe(ctx, tag, s.peer.output.settings.ConnectTimeout) != nil {
-		return false
-	}
-	if s.refusals++; s.refusals < 2 {
-		return true
-	}
-	p := &s.packer
-	s.refusals, s.refusedSize = 0, size
+	p, size := &s.packer, int(stuck.size)
+	s.failures, s.refusedSize = 0, size
 	p.usualSize, p.partsDone = min(p.usualSize, size/2), 0
 	if stuck.to-stuck.from == 1 {
 		p.maxSize = min(p.maxSize, size-1)
 	}
-	return true
 }

@@ -67,3 +67,11 @@ func TestASilentPeerThatWakesIsRestoredBeforeTheAckTimeout(t *testing.T) {
 	r.awaitPeer("a", 1)
 	wantEachOnce(t, 0, all[0])
 }
+
+func TestMaxDepthLetsDeeperRecordsGoWhole(t *testing.T) {
+	_, servers := peers(t, 1)
+	got := start(t, "%s, max_depth: 63", servers).send(tagged(t, "app", nested(0, 63), nested(1, 64)))
+	if !slices.Equal(got, []output.Result{output.Delivered, output.SetAside}) {
+		t.Errorf("got %v", got)
+	}
+}

@@ -1,0 +1,109 @@
+package forward
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"sluice/internal/output"
+)
+
+const (
+	// recently is longer than the pause between two tries of a chunk.
+	recently = 30 * time.Second
+	// siftRefusals bounds the refusals that one Write provokes, since a peer logs each as an error.
+	siftRefusals = 16
+)
+
+// refusalError says that no peer took a message, though at least one works.
+type refusalError struct {
+	peer *peer
+	failure
+}
+
+func (e *refusalError) Error() string {
+	return fmt.Sprintf("%s works but does not take records tagged %q; its own log may say why: %v", e.peer, e.unackedTag, e.cause)
+}
+
+func isRefusal(err error) bool {
+	_, is := errors.AsType[*refusalError](err)
+	return is
+}
+
+// occurrence is when something last happened.
+type occurrence struct{ unixNano atomic.Int64 }
+
+func (o *occurrence) note() { o.unixNano.Store(time.Now().UnixNano()) }
+
+func (o *occurrence) isRecent() bool { return time.Since(time.Unix(0, o.unixNano.Load())) < recently }
+
+// handleRefusal ends a Write in which every peer that works hung up on some message.
+func (o *Output) handleRefusal(ctx context.Context, b batch, cause error) error {
+	// A lone hang-up is more likely a lost ack, which the next try mends.
+	if o.refused.isRecent() {
+		(&sifter{output: o, batch: b, refusalsLeft: siftRefusals}).sift(ctx)
+	}
+	o.refused.note()
+	if slices.ContainsFunc(b.results, func(r output.Result) bool { return r != output.Pending }) {
+		o.delivered.note()
+	}
+	switch {
+	case !slices.Contains(b.results, output.Pending):
+		return nil
+	case o.delivered.isRecent():
+		return fmt.Errorf("%w: %w", output.ErrRefused, cause)
+	}
+	return cause // peers that take nothing but probes are as good as down
+}
+
+// sifter delivers the records that shared a message with a refused one, or stood behind it.
+// It goes in random order, so that what one Write has no tries left for gets its turn in another.
+type sifter struct {
+	output       *Output
+	batch        batch
+	refusalsLeft int
+}
+
+func (s *sifter) sift(ctx context.Context) {
+	byTag := map[string][]int32{}
+	for i, event := range s.batch.events {
+		byTag[event.Tag.Text] = append(byTag[event.Tag.Text], int32(i))
+	}
+	var suspects [][]int32
+	for _, indexes := range byTag {
+		suspects = append(suspects, s.refusedOf(ctx, s.batch, indexes))
+	}
+	for _, indexes := range suspects {
+		s.halve(ctx, indexes)
+	}
+}
+
+// halve narrows refused events down to single ones, and offers those as bytes.
+func (s *sifter) halve(ctx context.Context, refused []int32) {
+	if len(refused) <= 1 {
+		broken := s.batch
+		broken.asBroken = true
+		s.refusedOf(ctx, broken, refused)
+		return
+	}
+	middle := len(refused) / 2
+	halves := [2][]int32{s.refusedOf(ctx, s.batch, refused[:middle]), s.refusedOf(ctx, s.batch, refused[middle:])}
+	first := rand.N(2)
+	s.halve(ctx, halves[first])
+	s.halve(ctx, halves[1-first])
+}
+
+// refusedOf sends those of the events that are pending, and returns the ones that a refusal leaves so.
+func (s *sifter) refusedOf(ctx context.Context, b batch, indexes []int32) []int32 {
+	settled := func(index int32) bool { return b.results[index] != output.Pending }
+	indexes = slices.DeleteFunc(indexes, settled)
+	if len(indexes) == 0 || s.refusalsLeft == 0 || !isRefusal(s.output.deliver(ctx, b, indexes, nil)) {
+		return nil
+	}
+	s.refusalsLeft--
+	return slices.DeleteFunc(indexes, settled)
+}

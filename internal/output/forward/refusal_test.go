@@ -1,0 +1,105 @@
+package forward
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"sluice/internal/output"
+	"sluice/internal/record"
+	"sluice/internal/testenv/forwardtest"
+)
+
+// serveRefusing runs a peer that acknowledges probes, and hangs up on the messages that refuse picks.
+func serveRefusing(t *testing.T, refuse func(tag string, entries []byte) bool) (address string) {
+	return serveRaw(t, func(conn net.Conn) {
+		for from := msgpack.NewDecoder(conn); ; {
+			message, err := from.DecodeSlice()
+			if err != nil {
+				return
+			}
+			if entries, packed := message[1].([]byte); packed && refuse(message[0].(string), entries) {
+				return
+			}
+			_, _ = conn.Write(forwardtest.Pack(map[string]any{"ack": message[2].(map[string]any)["chunk"]}))
+		}
+	})
+}
+
+// retry writes the pending events again, as the delivery package does, until at most left are pending.
+func (r *rig) retry(events []output.Event, left int) (counts map[output.Result]int, err error) {
+	r.t.Helper()
+	counts = map[output.Result]int{}
+	for tries := 0; len(events) > left; tries++ {
+		if tries == 50 {
+			r.t.Fatalf("%d records are still pending: %v", len(events), err)
+		}
+		var results []output.Result
+		var pending []output.Event
+		results, err = r.try(events)
+		for i, result := range results {
+			if result == output.Pending {
+				pending = append(pending, events[i])
+			} else {
+				counts[result]++
+			}
+		}
+		events = pending
+	}
+	return counts, err
+}
+
+func TestRecordsThatEveryPeerRefusesAreSetAsideAndBlockNoOther(t *testing.T) {
+	refuse := func(_ string, entries []byte) bool {
+		return bytes.Contains(entries, []byte("poison")) && !bytes.Contains(entries, []byte(record.BrokenKey))
+	}
+	r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(serveRefusing(t, refuse), serveRefusing(t, refuse)))
+	bodies := make([]string, 300)
+	for n := range bodies {
+		if bodies[n] = fmt.Sprintf(`{"n":%d}`, n); n%60 == 7 {
+			bodies[n] = `{"log":"poison"}`
+		}
+	}
+	counts, _ := r.retry(tagged(t, "app", bodies...), 0)
+	if up := r.gauges(); counts[output.Delivered] != 295 || counts[output.SetAside] != 5 || up["a"]+up["b"] != 2 {
+		t.Errorf("got %v, and the peers are %v", counts, up)
+	}
+}
+
+func TestARefusedTagWaitsAndLeavesTheOutputUp(t *testing.T) {
+	var refusals atomic.Int64
+	address := serveRefusing(t, func(tag string, _ []byte) bool { return tag == "k0" && refusals.Add(1) > 0 })
+	r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(address))
+	counts, err := r.retry(numbered(t, 0, 300, 3), 100)
+	if counts[output.Delivered] != 200 || !errors.Is(err, output.ErrRefused) || r.gauges()["a"] != 1 {
+		t.Errorf("got %v and %v, and the peer is %v", counts, err, r.gauges())
+	}
+	// Two Writes, of which one sifts; a refusal on a kept connection is checked on a new one.
+	if got := refusals.Load(); got > 2*(2+siftRefusals) {
+		t.Errorf("the peer had to refuse %d messages", got)
+	}
+}
+
+func TestAnOutputWhosePeersTakeOnlyProbesIsDown(t *testing.T) {
+	r := start(t, "%s, connect_timeout: 1m", named(serveRefusing(t, func(string, []byte) bool { return true })))
+	for range 2 {
+		if got, err := r.try(numbered(t, 0, 2, 1)); errors.Is(err, output.ErrRefused) || !slices.Equal(got, make([]output.Result, 2)) {
+			t.Errorf("got %v and %v", got, err)
+		}
+	}
+}
+
+func TestAPeerThatRefusesWhatAnotherTakesIsDown(t *testing.T) {
+	address, other := serveRefusing(t, func(string, []byte) bool { return true }), forwardtest.Start(t)
+	r := start(t, "heartbeat_interval: 1h, servers: [%s, %s]", server("a", address, ""), server("s", other.Addr, "standby: true"))
+	r.send(numbered(t, 0, 3, 1))
+	if wantEachOnce(t, 3, other); r.gauges()["a"] != 0 {
+		t.Error("the peer is still up")
+	}
+}
