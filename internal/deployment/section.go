@@ -70,6 +70,8 @@ func (s section) checkKeys(pluginKeys []string, ownKeys string) {
 			s.errorf(key, "Fluent Bit passes only text to a Go plugin; put the value in quotes, or the pipeline in a config: | block")
 		case seen[key.Name]:
 			s.errorf(key, "is given more than once or as a list, and a plugin sees only the first value; write one value, with commas")
+		case s.Classic && strings.Contains(key.Value, " # ") && !strings.HasPrefix(key.Value, "{"):
+			s.warn(key.Origin, fmt.Sprintf("Fluent Bit takes the # and what follows for part of %s; give a comment a line of its own", key.Name))
 		case key.Value == "":
 			s.warn(key.Origin, fmt.Sprintf(`Fluent Bit drops %s because it is empty; write '""' for empty text`, key.Name))
 		}

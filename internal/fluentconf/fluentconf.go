@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"sluice/internal/config"
@@ -16,6 +17,8 @@ type Section struct {
 	Kind   string // in lower case
 	Origin config.Origin
 	Keys   []Key
+	// Classic says that it is not from a YAML file.
+	Classic bool
 }
 
 // Key is one line of a section.
@@ -66,6 +69,10 @@ func (f *File) errorf(at config.Origin, format string, args ...any) {
 	f.report.Add(config.Finding{Origin: at, Message: fmt.Sprintf(format, args...)})
 }
 
+func (f *File) warn(at config.Origin, message string) {
+	f.report.Add(config.Finding{Origin: at, Message: message, Warning: true})
+}
+
 // include reads a file named in another. Fluent Bit looks in the working directory first.
 func (f *File) include(name string, at config.Origin, dirs ...string) {
 	for _, dir := range append([]string{""}, dirs...) {
@@ -89,14 +96,24 @@ func (f *File) readFile(path string, includedAt config.Origin, extension string)
 	}
 	f.read[identity] = true
 	text, err := config.ReadText(path)
-	switch {
-	case err != nil:
+	if err != nil {
 		f.errorf(includedAt, "%v", err)
-	case isClassic(text) || extension == ".conf":
-		f.readClassic(path, string(text))
-	default:
-		f.readYAML(path, text)
+		return
 	}
+	start, classic := config.Origin{File: path, Line: 1}, isClassic(text) || extension == ".conf"
+	namedYAML := slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
+	if isMain := len(f.read) == 1; isMain && classic == namedYAML {
+		f.warn(start, "Fluent Bit will not start: it reads a file as YAML if, and only if, its name ends in .yaml or .yml")
+	}
+	if !classic {
+		f.readYAML(path, text)
+		return
+	}
+	// Only a byte order mark makes ReadText change anything.
+	if info, err := os.Stat(path); err == nil && info.Size() != int64(len(text)) {
+		f.warn(start, "Fluent Bit will not start: the file has a byte order mark; save it as UTF-8 without one")
+	}
+	f.readClassic(path, string(text))
 }
 
 // Expand returns a key's value with its variables replaced as Fluent Bit will replace them,
