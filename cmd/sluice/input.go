@@ -85,23 +85,27 @@ func (in *input) each(ctx context.Context, paths []string, stderr io.Writer, vis
 	}()
 	pause := time.NewTicker(idlePause)
 	defer pause.Stop()
-	for {
+	var last position
+	for ctx.Err() == nil {
 		var err error
 		select {
 		case e, more := <-entries:
 			if !more {
 				return errors.Join(readErr, idle())
 			}
-			err = visit(e)
+			last, err = e.at, visit(e)
 		case <-pause.C:
 			err = idle()
 		case <-ctx.Done():
-			return errors.Join(errors.New("interrupted"), idle())
 		}
 		if err != nil {
 			return err
 		}
 	}
+	if last.line == 0 {
+		return errors.New("interrupted")
+	}
+	return errors.Join(fmt.Errorf("interrupted after %s", last), idle())
 }
 
 func (in *input) read(path string, stderr io.Writer, entries chan<- entry) error {

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"sluice/internal/config"
+	"sluice/internal/output/file"
 )
 
 // longestLine leaves room for a secondary's line that holds a record of 100 MB twice over.
@@ -32,20 +33,15 @@ type lineReader struct {
 
 // openLines opens a file, or standard input for "-".
 func openLines(path string) (*lineReader, error) {
-	file, name := os.Stdin, "standard input"
+	opened, name := os.Stdin, "standard input"
 	if path != "-" {
 		var err error
-		if file, err = os.Open(path); err != nil {
+		if opened, err = os.Open(path); err != nil {
 			return nil, err
 		}
 		name = path
 	}
-	var source io.Reader = file
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-		// Only what is there now, since an output may be appending to this very file.
-		source = io.LimitReader(file, info.Size())
-	}
-	return &lineReader{at: position{input: name}, reader: bufio.NewReaderSize(config.TextReader(source), 64<<10), close: file.Close}, nil
+	return &lineReader{at: position{input: name}, reader: bufio.NewReaderSize(config.TextReader(file.WrittenSoFar(opened)), 64<<10), close: opened.Close}, nil
 }
 
 var errLineTooLong = fmt.Errorf("the line is longer than %d MiB", longestLine>>20)

@@ -99,6 +99,9 @@ func (j *job) send(cmd *cobra.Command, p *pipeline.Pipeline, status *status, pat
 // preview takes one record at a time, so that its lines come in the order of the input.
 func (j *job) preview(cmd *cobra.Command, p *pipeline.Pipeline, status *status, paths []string) error {
 	out := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
+	if columnsOf(cmd.OutOrStdout()) > 0 {
+		status.columns = 0 // progress would erase the part of a line that the buffer has let out
+	}
 	var encoder file.Encoder
 	previewed := map[string]int{}
 	err := j.input.each(cmd.Context(), paths, status, func(e entry) (err error) {

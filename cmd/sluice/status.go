@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -22,18 +24,28 @@ const (
 
 // status is standard error with a line of progress at its foot, if it is a terminal.
 type status struct {
-	mu       sync.Mutex
-	out      io.Writer
-	terminal bool
-	showing  bool
+	mu      sync.Mutex
+	out     io.Writer
+	columns int // 0 for no progress
+	showing bool
 
 	records        int
 	started, shown time.Time
 }
 
 func newStatus(out io.Writer) *status {
+	return &status{out: out, columns: columnsOf(out), started: time.Now(), shown: time.Now()}
+}
+
+// columnsOf returns a terminal's width, or 0 for anything else.
+func columnsOf(out io.Writer) int {
 	file, isFile := out.(*os.File)
-	return &status{out: out, terminal: isFile && term.IsTerminal(int(file.Fd())), started: time.Now(), shown: time.Now()}
+	if !isFile || !term.IsTerminal(int(file.Fd())) {
+		return 0
+	}
+	const usual = 80
+	columns, _, _ := term.GetSize(int(file.Fd()))
+	return cmp.Or(columns, usual)
 }
 
 func (s *status) Write(text []byte) (int, error) {
@@ -48,14 +60,16 @@ func (s *status) Write(text []byte) (int, error) {
 
 // advance counts one record.
 func (s *status) advance(at position) {
-	if s.records++; !s.terminal || time.Since(s.shown) < progressInterval {
+	if s.records++; s.columns == 0 || time.Since(s.shown) < progressInterval {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.shown, s.showing = time.Now(), true
-	// The cursor goes back to the start, so that standard output writes over this line.
-	fmt.Fprintf(s.out, "%s%s, %.0f a second, at %s\r", eraseLine, counted(s.records, "record"), float64(s.records)/time.Since(s.started).Seconds(), at)
+	at.input = filepath.Base(at.input)
+	line := fmt.Sprintf("%s, %.0f a second, at %s", counted(s.records, "record"), float64(s.records)/time.Since(s.started).Seconds(), at)
+	// A line that wrapped could not be erased. The cursor goes back, so that standard output writes over it.
+	fmt.Fprintf(s.out, "%s%.*s\r", eraseLine, s.columns-1, line)
 }
 
 // summarise tells what became of the records. previewed has a dry run's count for each output.

@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/lestrrat-go/strftime"
 
@@ -115,22 +113,11 @@ func writeLines(to io.Writer, events []output.Event, members []int) error {
 
 // appendWhole appends what write writes and syncs it, or leaves the file as it was.
 func appendWhole(path string, write func(io.Writer) error) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+	file, before, err := openLocked(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	// Other instances and agents may share the file, and a roll-back must not take their lines.
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
-		return &fs.PathError{Op: "lock", Path: path, Err: err}
-	}
-	before, err := file.Stat()
-	if err != nil {
-		return err
-	}
 	if !before.Mode().IsRegular() {
 		return write(file)
 	}

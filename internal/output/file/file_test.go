@@ -2,6 +2,7 @@ package file_test
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -44,6 +45,53 @@ func wantFile(t *testing.T, path, want string) {
 }
 
 const line = `{"tag":"t","time":"2026-01-01T00:00:00Z","record":{"n":1}}` + "\n"
+
+// holdLock plays a writer in the middle of its work, until the file that it returns is closed.
+func holdLock(t *testing.T, path string) *os.File {
+	t.Helper()
+	held, err := os.Create(path)
+	if err != nil || syscall.Flock(int(held.Fd()), syscall.LOCK_EX) != nil {
+		t.Fatal("cannot lock the file:", err)
+	}
+	return held
+}
+
+// headStart lets a goroutine reach the lock. A test passes without it, but proves less.
+const headStart = 50 * time.Millisecond
+
+func TestAFileMovedAwayGetsNoWriteThatHadNotBegun(t *testing.T) {
+	dir := t.TempDir()
+	held := holdLock(t, dir+"/spill")
+	time.AfterFunc(headStart, func() {
+		defer held.Close()
+		if err := os.Rename(dir+"/spill", dir+"/replaying"); err != nil {
+			t.Error(err)
+		}
+	})
+	if _, err := write(t, dir, "spill", recordtest.Records(t, `{"n":1}`)...); err != nil {
+		t.Fatal(err)
+	}
+	wantFile(t, dir+"/replaying", "")
+	wantFile(t, dir+"/spill", line)
+}
+
+func TestAReaderGetsAllOfAWriteThatHadBegun(t *testing.T) {
+	path := t.TempDir() + "/replaying"
+	held := holdLock(t, path)
+	_, _ = held.WriteString(line[:9])
+	time.AfterFunc(headStart, func() {
+		defer held.Close()
+		_, _ = held.WriteString(line[9:])
+	})
+	opened, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer opened.Close()
+	if got, err := io.ReadAll(file.WrittenSoFar(opened)); err != nil || string(got) != line {
+		t.Errorf("read %q (%v)", got, err)
+	}
+}
 
 func TestRecordsGoToTheFileOfTheirTime(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "100%")

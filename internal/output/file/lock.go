@@ -1,0 +1,61 @@
+package file
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// openLocked opens the file at path for appending, and has it to itself until it is closed.
+// Other instances and agents may share the file, and a roll-back must not take their lines.
+func openLocked(path string) (*os.File, fs.FileInfo, error) {
+	for {
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return nil, nil, err
+		}
+		file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+		if err != nil {
+			return nil, nil, err
+		}
+		info, err := lock(file, syscall.LOCK_EX)
+		if err != nil {
+			file.Close()
+			return nil, nil, err
+		}
+		// One that was moved away meanwhile may have been replayed already.
+		named, err := os.Stat(path)
+		if err == nil && os.SameFile(info, named) {
+			return file, info, nil
+		}
+		if file.Close(); err != nil && !os.IsNotExist(err) {
+			return nil, nil, err
+		}
+	}
+}
+
+func lock(file *os.File, how int) (fs.FileInfo, error) {
+	if err := syscall.Flock(int(file.Fd()), how); err != nil {
+		return nil, &fs.PathError{Op: "lock", Path: file.Name(), Err: err}
+	}
+	return file.Stat()
+}
+
+// WrittenSoFar reads a file that an output may be appending to: up to the end of any write that has
+// begun, and no further, so that replaying a file into itself ends. A pipe is read to its end.
+func WrittenSoFar(file *os.File) io.Reader {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return file
+	}
+	// Where locks do not work, no output can be writing.
+	if settled, err := lock(file, syscall.LOCK_SH); err == nil {
+		info = settled
+		_, _ = lock(file, syscall.LOCK_UN)
+	}
+	if info.Size() == 0 { // as files in /proc claim to be
+		return file
+	}
+	return io.LimitReader(file, info.Size())
+}
