@@ -25,6 +25,12 @@ func (j *job) addFlags(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&j.timeout, "timeout", 30*time.Second, "how long to wait for a failing output; a secondary steps in after half of it at most")
 }
 
+func (j *job) options(status *status) pipeline.Options {
+	options := logTo(status)
+	options.Saved = j.input.format == formatEvents
+	return options
+}
+
 func newRunCommand() *cobra.Command {
 	var j job
 	var dryRun bool
@@ -37,7 +43,7 @@ A bad line is named and skipped. The exit status is 1 if a line was skipped or a
   sluice run -c pipeline.yaml --format text --dry-run < access.log`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			status := newStatus(cmd.ErrOrStderr())
-			p, err := j.load(status, logTo(status))
+			p, err := j.load(status, j.options(status))
 			if err != nil {
 				return err
 			}
@@ -65,7 +71,7 @@ No quota, processor or route applies, and the output's secondary is not used. Th
   sluice replay -c pipeline.yaml --output archive replaying.jsonl && rm replaying.jsonl`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			status := newStatus(cmd.ErrOrStderr())
-			p, err := j.load(status, logTo(status))
+			p, err := j.load(status, j.options(status))
 			if err != nil {
 				return err
 			}

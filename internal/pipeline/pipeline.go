@@ -23,6 +23,7 @@ import (
 type Pipeline struct {
 	settings Settings
 	scope    telemetry.Scope
+	saved    bool // see Options
 
 	top          stage
 	router       *route.Router
@@ -53,12 +54,14 @@ type Options struct {
 	Log func(id string) *slog.Logger
 	// Now, if set, replaces the clock that quotas read.
 	Now func() time.Time
+	// Saved says that the records come from a file output's lines, and so may hold processors' dates.
+	Saved bool
 }
 
 // Load builds a pipeline, reporting every finding on root's report. If that then has an error, the
 // pipeline may only be closed. Loading touches no network and starts nothing.
 func Load(root config.Node, options Options) *Pipeline {
-	p := new(Pipeline)
+	p := &Pipeline{saved: options.Saved}
 	root.Decode(&p.settings)
 	if p.settings.ID == "" {
 		p.settings.ID = options.DefaultID

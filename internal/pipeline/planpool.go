@@ -66,6 +66,11 @@ func (p *Pipeline) read(ctx context.Context, chunk delivery.Chunk) *plan {
 	}
 	w.ctx, w.tag = ctx, chunk.Tag
 	w.batch.Read(chunk.Data, chunk.Received)
+	if p.saved {
+		for _, r := range w.batch.Records {
+			r.AdoptDates()
+		}
+	}
 	return w
 }
 

@@ -99,6 +99,16 @@ func (r *Record) Delete(path Path) {
 	}
 }
 
+// AdoptDates has the dates in the body count as put there by edits, as they were before the record
+// was saved and read again: see View.AppendPortableBody.
+func (r *Record) AdoptDates() {
+	for _, f := range r.View().Fields() {
+		if f.Value.Kind() >= Array {
+			r.Root().Set(f.Key, f.Value)
+		}
+	}
+}
+
 // Fork returns a copy whose edits and the original's do not show in each other.
 func (r *Record) Fork() *Record {
 	r.View()
