@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -90,6 +91,31 @@ func TestAReaderGetsAllOfAWriteThatHadBegun(t *testing.T) {
 	defer opened.Close()
 	if got, err := io.ReadAll(file.WrittenSoFar(opened)); err != nil || string(got) != line {
 		t.Errorf("read %q (%v)", got, err)
+	}
+}
+
+func TestAPipeTakesLinesOnlyWhileItIsRead(t *testing.T) {
+	dir := t.TempDir()
+	if err := syscall.Mkfifo(dir+"/pipe", 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const count = 5000 // more than the pipe holds
+	records := slices.Repeat(recordtest.Records(t, `{"n":1}`), count)
+	if results, err := write(t, dir, "pipe", records[0]); err == nil || results[0] != output.Pending {
+		t.Fatal("without a reader:", results, err)
+	}
+	reader, err := os.OpenFile(dir+"/pipe", os.O_RDWR, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	got := make(chan string, 1)
+	go func() {
+		text, _ := io.ReadAll(io.LimitReader(reader, int64(count*len(line))))
+		got <- string(text)
+	}()
+	if _, err := write(t, dir, "pipe", records...); err != nil || <-got != strings.Repeat(line, count) {
+		t.Error("with a reader, the lines differ:", err)
 	}
 }
 

@@ -15,7 +15,7 @@ func openLocked(path string) (*os.File, fs.FileInfo, error) {
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return nil, nil, err
 		}
-		file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+		file, err := os.OpenFile(path, openFlags(path), 0o600)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -33,6 +33,14 @@ func openLocked(path string) (*os.File, fs.FileInfo, error) {
 			return nil, nil, err
 		}
 	}
+}
+
+func openFlags(path string) int {
+	if info, err := os.Stat(path); err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+		// This fails while nobody reads the pipe. Opened for reading too, it would swallow the lines.
+		return os.O_WRONLY | syscall.O_NONBLOCK
+	}
+	return os.O_RDWR | os.O_APPEND | os.O_CREATE
 }
 
 func lock(file *os.File, how int) (fs.FileInfo, error) {
