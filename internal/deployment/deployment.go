@@ -28,7 +28,7 @@ func Load(report *config.Report, path string, options pipeline.Options) Deployme
 	case err != nil:
 		report.Add(config.Finding{Message: err.Error()})
 	case fluentconf.Recognize(text):
-		d.loadSections(report, fluentconf.Read(report, path), options)
+		d.loadSections(report, fluentconf.Parse(report, path, text), options)
 		if len(d.Pipelines)+d.Inputs == 0 && report.Err() == nil {
 			report.Add(config.Finding{Origin: config.Origin{File: path}, Message: "has no output named sluice and no input named mongo_tail"})
 		}

@@ -60,9 +60,33 @@ func isClassic(text []byte) bool {
 
 // Read reads the configuration at path.
 func Read(report *config.Report, path string) *File {
-	f := &File{report: report, variables: map[string]string{}, read: map[string]bool{}, mainDir: filepath.Dir(path)}
-	f.readFile(path, config.Origin{}, "")
+	text, err := config.ReadText(path)
+	if err != nil {
+		report.Add(config.Finding{Message: err.Error()})
+		return &File{report: report}
+	}
+	return Parse(report, path, text)
+}
+
+// Parse is Read for a main file that config.ReadText has read already.
+func Parse(report *config.Report, path string, text []byte) *File {
+	identity, _ := filepath.Abs(path)
+	f := &File{report: report, variables: map[string]string{}, read: map[string]bool{identity: true}, mainDir: filepath.Dir(path)}
+	namedYAML := slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
+	if _, saved := savedSize(path); saved && isClassic(text) == namedYAML {
+		f.warn(config.Origin{File: path, Line: 1}, "Fluent Bit will not start: it reads a file as YAML if, and only if, its name ends in .yaml or .yml")
+	}
+	f.parse(path, text, isClassic(text))
 	return f
+}
+
+// savedSize returns the size of a file that is not a pipe or the like.
+func savedSize(path string) (size int, ok bool) {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return 0, false
+	}
+	return int(info.Size()), true
 }
 
 func (f *File) errorf(at config.Origin, format string, args ...any) {
@@ -78,7 +102,7 @@ func (f *File) include(name string, at config.Origin, dirs ...string) {
 	for _, dir := range append([]string{""}, dirs...) {
 		if paths, _ := filepath.Glob(filepath.Join(dir, name)); len(paths) > 0 {
 			for _, path := range paths {
-				f.readFile(path, at, filepath.Ext(path))
+				f.readIncluded(path, at)
 			}
 			return
 		}
@@ -88,30 +112,29 @@ func (f *File) include(name string, at config.Origin, dirs ...string) {
 	}
 }
 
-func (f *File) readFile(path string, includedAt config.Origin, extension string) {
+func (f *File) readIncluded(path string, at config.Origin) {
 	identity, _ := filepath.Abs(path)
 	if f.read[identity] {
-		f.errorf(includedAt, "%s is included twice", path)
+		f.errorf(at, "%s is included twice", path)
 		return
 	}
 	f.read[identity] = true
 	text, err := config.ReadText(path)
 	if err != nil {
-		f.errorf(includedAt, "%v", err)
+		f.errorf(at, "%v", err)
 		return
 	}
-	start, classic := config.Origin{File: path, Line: 1}, isClassic(text) || extension == ".conf"
-	namedYAML := slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
-	if isMain := len(f.read) == 1; isMain && classic == namedYAML {
-		f.warn(start, "Fluent Bit will not start: it reads a file as YAML if, and only if, its name ends in .yaml or .yml")
-	}
+	f.parse(path, text, isClassic(text) || filepath.Ext(path) == ".conf")
+}
+
+func (f *File) parse(path string, text []byte, classic bool) {
 	if !classic {
 		f.readYAML(path, text)
 		return
 	}
 	// Only a byte order mark makes ReadText change anything.
-	if info, err := os.Stat(path); err == nil && info.Size() != int64(len(text)) {
-		f.warn(start, "Fluent Bit will not start: the file has a byte order mark; save it as UTF-8 without one")
+	if size, saved := savedSize(path); saved && size != len(text) {
+		f.warn(config.Origin{File: path, Line: 1}, "Fluent Bit will not start: the file has a byte order mark; save it as UTF-8 without one")
 	}
 	f.readClassic(path, string(text))
 }
