@@ -21,6 +21,7 @@ type job struct {
 	target  *lane // where its attempt is writing: its own lane or a secondary; nil between attempts
 	started time.Time
 	retry   backoff
+	refused bool
 	queued  *list.Element // in lane.held
 }
 
@@ -147,7 +148,7 @@ func (d *Core) succeeded(j *job, target *lane, results tally) {
 	target.markUp()
 	if target != j.lane {
 		j.lane.diversions.Fail(errors.New("the output is failing"), "records", results.settled())
-	} else if j.retry.failures > 0 {
+	} else if j.refused {
 		target.refusals.Recover("output took the records that it had refused")
 	}
 }
@@ -156,17 +157,18 @@ func (d *Core) failed(j *job, target *lane, now time.Time, err error) {
 	if err == nil {
 		err = errors.New("the output left records unsettled without an error")
 	}
+	// The job backs off too, or one that always fails would take the output down after each success.
+	j.retry.fail(now)
 	if errors.Is(err, output.ErrRefused) {
 		target.markUp()
 		target.refusals.Fail(err)
-		j.retry.fail(now)
+		j.refused = true
 		if d.phase != open {
 			j.retry.next = now.Add(time.Hour) // that was its last try
 		}
 	} else {
 		target.markDown(now, err)
 		target.abandoned = d.phase != open
-		j.retry.begin(now)
 	}
 	// To the back, so that a job which can never succeed is not the only probe.
 	if j.queued != nil {

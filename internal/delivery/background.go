@@ -15,14 +15,17 @@ func (d *Core) retryHeld() {
 	}
 	now := time.Now()
 	d.forgetStale(now)
+	due := func(j *job) bool { return !now.Before(j.retry.next) }
+	// A secondary's own back-off paces it, unless it merely refuses the records.
+	divertible := func(j *job) bool { return !j.refused || due(j) }
 	for _, l := range d.lanes {
 		if !l.retrying && l.ready(now) && d.phase != diverting {
-			if j := l.firstDue(now); j != nil {
+			if j := l.firstIdle(due); j != nil {
 				d.runInBackground(j, l, &l.retrying, now)
 			}
 		}
-		if !l.diverting && l.secondary != nil {
-			if j := l.firstDue(now); j != nil && (l.down() || d.phase == diverting) {
+		if !l.diverting && l.secondary != nil && (l.down() || d.phase == diverting) {
+			if j := l.firstIdle(divertible); j != nil {
 				if target := d.fallback(j, l, now); target != nil {
 					d.runInBackground(j, target, &l.diverting, now)
 				}
@@ -36,9 +39,9 @@ func (d *Core) retryHeld() {
 	}
 }
 
-func (l *lane) firstDue(now time.Time) *job {
+func (l *lane) firstIdle(wanted func(*job) bool) *job {
 	for element := l.held.Front(); element != nil; element = element.Next() {
-		if j := element.Value.(*job); j.target == nil && !now.Before(j.retry.next) {
+		if j := element.Value.(*job); j.target == nil && wanted(j) {
 			return j
 		}
 	}

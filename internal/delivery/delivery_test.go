@@ -137,6 +137,30 @@ func TestRefusedOrPanickingRecordsDelayNoOthers(t *testing.T) {
 	})
 }
 
+func TestAChunkThatAlwaysFailsDoesNotKeepTheOutputDown(t *testing.T) {
+	inRig(t, setup{}, func(r *rig) {
+		r.sinks[0].set(func(ctx context.Context, events []output.Event) (int, error) {
+			if number(events[0]) == 0 {
+				return refusing(ctx, events)
+			}
+			return healthy(ctx, events)
+		})
+		r.wantFlush(0, false, 0)
+		const chunks = 600
+		retries := 0
+		for n := range chunks {
+			time.Sleep(200 * time.Millisecond)
+			if settled, _ := r.flush(1 + n); !settled {
+				retries++
+			}
+		}
+		time.Sleep(10 * time.Second)
+		if r.wantOnce(0, chunks); retries > chunks/5 {
+			t.Errorf("%d of %d good chunks were answered with a retry", retries, chunks)
+		}
+	})
+}
+
 func TestPastTheLimitChunksAreLostOnlyIfTheHostStaysAway(t *testing.T) {
 	inRig(t, setup{holdLimit: 4000}, func(r *rig) {
 		r.sinks[0].set(refusing)
