@@ -30,7 +30,7 @@ pipeline:
   outputs:
     - name: sluice
       match: '*'
-      workers: 2
+      workers: 1
       retry_limit: no_limits
       # Past this much backlog, Fluent Bit discards the oldest chunks.
       storage.total_limit_size: 2G

@@ -1,15 +1,12 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/output"
-	"sluice/internal/output/file"
 	"sluice/internal/pipeline"
 )
 
@@ -99,25 +96,5 @@ func (j *job) send(cmd *cobra.Command, p *pipeline.Pipeline, status *status, pat
 		err = errors.Join(err, fmt.Errorf("could not deliver %s", counted(undelivered, "record")))
 	}
 	status.summarise(p.Scope().Metrics, nil)
-	return errors.Join(err, j.input.verdict())
-}
-
-// preview takes one record at a time, so that its lines come in the order of the input.
-func (j *job) preview(cmd *cobra.Command, p *pipeline.Pipeline, status *status, paths []string) error {
-	out := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
-	if columnsOf(cmd.OutOrStdout()) > 0 {
-		status.columns = 0 // progress would erase the part of a line that the buffer has let out
-	}
-	var encoder file.Encoder
-	previewed := map[string]int{}
-	err := j.input.each(cmd.Context(), paths, status, func(e entry) (err error) {
-		status.advance(e.at)
-		p.Preview(e.tag, e.data, func(name string, event output.Event) {
-			previewed[name]++
-			_, err = out.Write(encoder.AppendFor(out.AvailableBuffer(), name, event))
-		})
-		return err
-	}, out.Flush)
-	status.summarise(p.Scope().Metrics, previewed)
 	return errors.Join(err, j.input.verdict())
 }

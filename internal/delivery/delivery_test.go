@@ -101,6 +101,19 @@ func TestASilentOutputDelaysOneFlushAndItsLateAckCounts(t *testing.T) {
 	})
 }
 
+func TestOneHungWriteIsWaitedForOnce(t *testing.T) {
+	inRig(t, setup{}, func(r *rig) {
+		r.sinks[0].set(slow(30*time.Second, healthy))
+		r.wantFlush(0, false, flushTimeout)
+		r.sinks[0].set(healthy)
+		time.Sleep(time.Second)
+		r.flush(1) // the probe
+		r.wantOnce(0, 1)
+		r.wantFlush(0, false, 0)
+		r.wantFlush(2, true, 0)
+	})
+}
+
 func TestSlowPlanningEndsTheWaitButNotTheWork(t *testing.T) {
 	inRig(t, setup{holdLimit: noHold}, func(r *rig) {
 		r.planTime = time.Minute

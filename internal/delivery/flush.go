@@ -5,7 +5,6 @@ import (
 	"container/list"
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"slices"
 	"sync"
@@ -40,11 +39,6 @@ func (c *chunk) settled() bool {
 
 func (c *chunk) busy() bool {
 	return c.planning || slices.ContainsFunc(c.jobs, func(j *job) bool { return j.target != nil })
-}
-
-// worthWaitingFor reports whether work is under way that is expected to end soon.
-func (c *chunk) worthWaitingFor() bool {
-	return c.planning || slices.ContainsFunc(c.jobs, func(j *job) bool { return j.target != nil && !j.target.down() })
 }
 
 // Flush delivers a chunk, and reports whether every record in it is settled. If not, the caller is
@@ -178,35 +172,6 @@ func (d *Core) resume(c *chunk, lent []byte) {
 	for _, a := range attempts {
 		a.data = data
 		d.scope.Go(func() { d.run(a) })
-	}
-}
-
-// await waits for a chunk's attempts. The time-out ends the wait, not the writes.
-func (d *Core) await(c *chunk, start time.Time) {
-	// The margin leaves time to copy the chunk and still answer within the time-out.
-	timeout := time.NewTimer(d.flushTimeout - d.flushTimeout/50 - time.Since(start))
-	defer timeout.Stop()
-	for {
-		var waiting bool
-		if d.locked(func() { waiting = c.worthWaitingFor() }); !waiting {
-			return
-		}
-		select {
-		case <-c.wake:
-		case <-timeout.C:
-			d.locked(func() { d.blameSlowOutputs(c) })
-			return
-		}
-	}
-}
-
-// blameSlowOutputs spares later flushes the same wait, until one of the output's writes succeeds.
-func (d *Core) blameSlowOutputs(c *chunk) {
-	now := time.Now()
-	for _, j := range c.jobs {
-		if j.target != nil && !j.target.down() && now.Sub(j.started) >= d.flushTimeout/2 {
-			j.target.markDown(now, fmt.Errorf("no answer within flush_timeout (%s)", d.flushTimeout))
-		}
 	}
 }
 
