@@ -19,7 +19,8 @@ type chunk struct {
 	received time.Time
 	size     int
 	jobs     []*job
-	wake     chan struct{} // signalled whenever its flush might stop waiting
+	wake     chan struct{}  // signalled whenever its flush might stop waiting
+	copying  sync.WaitGroup // the first pass is still reading the host's memory
 
 	planning bool
 	overdue  bool // counted in Core.overdue
@@ -59,6 +60,7 @@ func (d *Core) Flush(tag record.Tag, lent []byte) (settled bool) {
 	} else if c = d.admit(tag, lent, start); c == nil {
 		return false
 	}
+	defer c.copying.Wait()
 	d.await(c, start)
 	d.locked(func() { settled = c.settled() })
 	if !settled {
@@ -81,15 +83,23 @@ func (d *Core) admit(tag record.Tag, lent []byte, now time.Time) (c *chunk) {
 		}
 	})
 	if c != nil {
-		data := d.buffers.copyOf(lent)
-		d.scope.Go(func() { d.firstPass(c, data) })
+		// The goroutine makes the copy, so that it lands in the cache of the core that will read it.
+		c.copying.Add(1)
+		d.scope.Go(func() {
+			growStack()
+			d.firstPass(c, d.takeCopy(c, lent))
+		})
 	}
 	return c
 }
 
+func (d *Core) takeCopy(c *chunk, lent []byte) []byte {
+	defer c.copying.Done()
+	return d.buffers.copyOf(lent)
+}
+
 // firstPass plans a chunk and makes the first attempt at each of its jobs, side by side.
 func (d *Core) firstPass(c *chunk, data []byte) {
-	growStack()
 	defer d.locked(d.goroutineEnded)
 	var plan Plan
 	var jobs []*job

@@ -33,7 +33,8 @@ func jobs() []job {
 		{name: "enrich", work: enrich, workers: 1, scale: 1, longer: 1, native: true},
 		{name: "interleaved", shape: shape{interleaved: true}, workers: 1, scale: 1, longer: 1, native: true},
 		{name: "json", work: parseJSON, shape: shape{json: true}, workers: 1, scale: 1, longer: 1, native: true},
-		{name: "two-workers", workers: 2, scale: 1, longer: 1},
+		{name: "route-two-workers", workers: 2, scale: 1, longer: 1},
+		{name: "enrich-two-workers", work: enrich, workers: 2, scale: 1, longer: 1},
 		{name: "ten-times-the-setup", workers: 1, scale: 10, longer: 1},
 		{name: "ten-times-the-records", workers: 1, scale: 1, longer: 10},
 	}

@@ -29,7 +29,7 @@ func main() {
 	var b bench
 	flag.StringVar(&b.plugin, "plugin", "bin/out_sluice.so", "the plugin")
 	flag.StringVar(&b.data, "data", "../shared/data", "the public test data")
-	flag.IntVar(&b.records, "records", 480_000, "records in each run")
+	flag.IntVar(&b.records, "records", 960_000, "records in each run")
 	flag.IntVar(&b.rounds, "rounds", 5, "runs of each contender, in turn")
 	only := flag.String("jobs", "", "a regular expression that chooses jobs by name, idle among them")
 	chart := flag.String("chart", "", "a file to draw the results in, as SVG")
