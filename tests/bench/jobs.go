@@ -84,6 +84,7 @@ func (setup) null() map[string]string {
 
 // native is the cheapest chain of C plugins found to do the job. One rewrite_tag rule serves all
 // namespaces, and it does less than sluice: one throttle for all pods, and peers in turn, not by hash.
+// Its emitter gets room enough never to pause the input, which would close the sender's connection.
 func (s setup) native() map[string]string {
 	const parser = "[FILTER]\n    Name parser\n    Match tenant.*\n    Key_Name log\n    Reserve_Data On\n    Preserve_Key On\n    Parser "
 	filters := map[work]string{
@@ -108,7 +109,7 @@ func (s setup) native() map[string]string {
     Name  rewrite_tag
     Match kube.*
     Rule  $kubernetes['namespace_name'] ^(team-[0-7])$ tenant.$1 false
-    Emitter_Mem_Buf_Limit 256M
+    Emitter_Mem_Buf_Limit 8G
 [FILTER]
     Name     throttle
     Match    tenant.*
