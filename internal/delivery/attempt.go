@@ -163,7 +163,9 @@ func (d *Core) failed(j *job, target *lane, now time.Time, err error) {
 		target.markUp()
 		target.refusals.Fail(err)
 		j.refused = true
-		if d.phase != open {
+		if d.phase == open {
+			target.restUntil = now.Add(retryTick)
+		} else {
 			j.retry.next = now.Add(time.Hour) // that was its last try
 		}
 	} else {

@@ -19,7 +19,7 @@ func (d *Core) retryHeld() {
 	// A secondary's own back-off paces it, unless it merely refuses the records.
 	divertible := func(j *job) bool { return !j.refused || due(j) }
 	for _, l := range d.lanes {
-		if !l.retrying && l.ready(now) && d.phase != diverting {
+		if !l.retrying && l.ready(now) && !now.Before(l.restUntil) && d.phase != diverting {
 			if j := l.firstIdle(due); j != nil {
 				d.runInBackground(j, l, &l.retrying, now)
 			}

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -147,6 +148,24 @@ func TestRefusedOrPanickingRecordsDelayNoOthers(t *testing.T) {
 		}
 		r.wantOnce(0, 70)
 		r.wantOnce(1, 2)
+	})
+}
+
+func TestManyRefusedChunksAreRetriedAtABoundedPace(t *testing.T) {
+	inRig(t, setup{}, func(r *rig) {
+		var writes atomic.Int64
+		r.sinks[0].set(func(context.Context, []output.Event) (int, error) {
+			writes.Add(1)
+			return 0, output.ErrRefused
+		})
+		const chunks, span = 500, 10 * time.Second
+		for n := range chunks {
+			r.wantFlush(n, false, 0)
+		}
+		time.Sleep(span)
+		if got, most := writes.Load()-chunks, int64(20*span.Seconds()); got > most || got < most/4 {
+			r.t.Errorf("%d retries, want up to %d", got, most)
+		}
 	})
 }
 

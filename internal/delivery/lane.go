@@ -59,6 +59,7 @@ type lane struct {
 	held list.List // of *job, in the order to try them
 	// The background runs one job at a time on the lane itself, and one on its secondaries.
 	retrying, diverting bool
+	restUntil           time.Time // of the background after a refusal, which the destination logs as an error
 
 	trouble, refusals, diversions *telemetry.Trouble
 	metrics                       laneMetrics

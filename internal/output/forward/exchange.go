@@ -49,14 +49,18 @@ func (p *peer) exchange(ctx context.Context, l *link, from *packer, sent []messa
 func (e *exchange) sendAll(from *packer) error {
 	buffer := e.output.buffers.take()
 	defer e.output.buffers.release(buffer, largestKeptBuffer)
+	most := window
+	if e.output.blame.relented.isRecent() {
+		most = 1 // a full Fluentd hangs up with acks unsent, and their records would be repeated
+	}
 	more := func() bool { return !from.done() && (len(e.sent) == 0 || !e.link.OneMessage) }
 	for more() {
-		if e.unacked == window {
-			if err := e.awaitAcks(window/2, e.output.settings.AckTimeout); err != nil {
+		if e.unacked == most {
+			if err := e.awaitAcks(most/2, e.output.settings.AckTimeout); err != nil {
 				return err
 			}
 		}
-		for *buffer = (*buffer)[:0]; more() && len(*buffer) < sendSize && e.unacked < window; e.unacked++ {
+		for *buffer = (*buffer)[:0]; more() && len(*buffer) < sendSize && e.unacked < most; e.unacked++ {
 			var m message
 			*buffer, m = from.appendMessage(*buffer, wire.ID{Series: e.first.Series, Number: uint32(len(e.sent))})
 			e.sent = append(e.sent, m)

@@ -3,7 +3,8 @@
 // A Write is planned into one share for each peer (plan.go). Each share is packed into messages
 // (packer.go) and shipped over one connection (shipment.go), and what a peer fails to take is
 // planned again without it. Records that every peer refuses are told from their neighbours
-// (refusal.go). In the background, peers are watched (health.go) and found (discovery.go).
+// (refusal.go), and from peers that are full (blame.go).
+// In the background, peers are watched (health.go) and found (discovery.go).
 package forward
 
 import (
@@ -39,7 +40,8 @@ type Output struct {
 	lookupErr atomic.Pointer[error] // of the latest failed look-up
 	lookedUp  chan struct{}         // closed once discovery has had its first try, or time enough for it
 
-	delivered, refused occurrence
+	blame    *blame
+	setAside *telemetry.Trouble
 
 	plans    sync.Pool
 	buffers  slicePool[byte]
@@ -106,11 +108,10 @@ func (o *Output) Write(ctx context.Context, events []output.Event, results []out
 	}
 	b := batch{events: events, results: results}
 	err := o.deliver(ctx, b, nil, nil)
-	if err == nil {
-		o.delivered.note()
-	} else if isRefusal(err) {
-		err = o.handleRefusal(ctx, b, err)
+	if isRefusal(err) {
+		return o.handleRefusal(ctx, b, err)
 	}
+	o.blame.observe(b, err)
 	return err
 }
 

@@ -67,7 +67,7 @@ func (p *peer) tryToRestore(ctx context.Context) {
 		err = p.ping(ctx)
 	}
 	if err == nil && failed.unackedTag != "" {
-		err = p.probe(ctx, failed.unackedTag, settings.AckTimeout)
+		err = p.probe(ctx, failed.unackedTag, 0, settings.AckTimeout)
 	} else if err == nil {
 		err = p.connect(ctx)
 	}
@@ -88,12 +88,12 @@ func (p *peer) connect(ctx context.Context) error {
 
 // probe has the peer acknowledge an empty message. The tag is one that it was sent before, since
 // Fluentd warns of a tag that it has no route for.
-func (p *peer) probe(ctx context.Context, tag string, timeout time.Duration) error {
+func (p *peer) probe(ctx context.Context, tag string, padding int, timeout time.Duration) error {
 	conn, err := p.endpoint.Dial(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, conn.Abort)()
-	return conn.Probe(tag, timeout)
+	return conn.Probe(tag, padding, timeout)
 }

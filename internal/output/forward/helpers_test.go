@@ -2,12 +2,14 @@ package forward
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -144,10 +146,13 @@ func (r *rig) awaitPeer(name string, up float64) {
 	})
 }
 
+var lastID atomic.Uint64
+
 func eventsOf(tag string, records []*record.Record) []output.Event {
 	events := make([]output.Event, len(records))
 	for i, r := range records {
-		events[i] = output.Event{Record: r.View(), Tag: record.Tag{Text: tag}, ID: [12]byte{0xab, 11: byte(i)}}
+		events[i] = output.Event{Record: r.View(), Tag: record.Tag{Text: tag}}
+		binary.BigEndian.PutUint64(events[i].ID[4:], lastID.Add(1))
 	}
 	return events
 }

@@ -6,18 +6,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"sync/atomic"
-	"time"
 
 	"sluice/internal/output"
 )
 
-const (
-	// recently is longer than the pause between two tries of a chunk.
-	recently = 30 * time.Second
-	// siftRefusals bounds the refusals that one Write provokes, since a peer logs each as an error.
-	siftRefusals = 16
-)
+// siftRefusals bounds the refusals that one Write provokes, since a peer logs each as an error.
+const siftRefusals = 16
 
 // refusalError says that no peer took a message, though at least one works.
 type refusalError struct {
@@ -26,7 +20,7 @@ type refusalError struct {
 }
 
 func (e *refusalError) Error() string {
-	return fmt.Sprintf("%s works but does not take records tagged %q; its own log may say why: %v", e.peer, e.unackedTag, e.cause)
+	return fmt.Sprintf("%s works but does not take records tagged %q; its buffer may be full, and its own log may say why: %v", e.peer, e.unackedTag, e.cause)
 }
 
 func isRefusal(err error) bool {
@@ -34,27 +28,16 @@ func isRefusal(err error) bool {
 	return is
 }
 
-// occurrence is when something last happened.
-type occurrence struct{ unixNano atomic.Int64 }
-
-func (o *occurrence) note() { o.unixNano.Store(time.Now().UnixNano()) }
-
-func (o *occurrence) isRecent() bool { return time.Since(time.Unix(0, o.unixNano.Load())) < recently }
-
 // handleRefusal ends a Write in which every peer that works hung up on some message.
 func (o *Output) handleRefusal(ctx context.Context, b batch, cause error) error {
 	// A lone hang-up is more likely a lost ack, which the next try mends.
-	if o.refused.isRecent() {
+	if o.blame.refused.isRecent() {
 		(&sifter{output: o, batch: b, refusalsLeft: siftRefusals}).sift(ctx)
 	}
-	o.refused.note()
-	if slices.ContainsFunc(b.results, func(r output.Result) bool { return r != output.Pending }) {
-		o.delivered.note()
+	if o.blame.refused.note(); !slices.Contains(b.results, output.Pending) {
+		cause = nil
 	}
-	switch {
-	case !slices.Contains(b.results, output.Pending):
-		return nil
-	case o.delivered.isRecent():
+	if o.blame.observe(b, cause); cause != nil && o.blame.delivered.isRecent() {
 		return fmt.Errorf("%w: %w", output.ErrRefused, cause)
 	}
 	return cause // peers that take nothing but probes are as good as down
@@ -71,23 +54,30 @@ type sifter struct {
 func (s *sifter) sift(ctx context.Context) {
 	byTag := map[string][]int32{}
 	for i, event := range s.batch.events {
-		byTag[event.Tag.Text] = append(byTag[event.Tag.Text], int32(i))
+		if s.batch.results[i] == output.Pending {
+			byTag[event.Tag.Text] = append(byTag[event.Tag.Text], int32(i))
+		}
 	}
-	var suspects [][]int32
-	for _, indexes := range byTag {
-		suspects = append(suspects, s.refusedOf(ctx, s.batch, indexes))
+	if len(byTag) > 1 {
+		for tag, indexes := range byTag {
+			byTag[tag] = s.refusedOf(ctx, s.batch, indexes)
+		}
 	}
-	for _, indexes := range suspects {
-		s.halve(ctx, indexes)
+	for tag, refused := range byTag {
+		if len(refused) <= 1 || s.output.blame.mayHalve(tag) {
+			s.halve(ctx, refused)
+		}
 	}
 }
 
-// halve narrows refused events down to single ones, and offers those as bytes.
+// halve narrows refused events down to single ones, and offers those that are to blame as bytes.
 func (s *sifter) halve(ctx context.Context, refused []int32) {
 	if len(refused) <= 1 {
-		broken := s.batch
-		broken.asBroken = true
-		s.refusedOf(ctx, broken, refused)
+		if len(refused) == 1 && s.output.blame.refusedAlone(&s.batch.events[refused[0]]) {
+			broken := s.batch
+			broken.asBroken = true
+			s.refusedOf(ctx, broken, refused)
+		}
 		return
 	}
 	middle := len(refused) / 2

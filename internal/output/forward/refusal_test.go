@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -33,26 +36,32 @@ func serveRefusing(t *testing.T, refuse func(tag string, entries []byte) bool) (
 }
 
 // retry writes the pending events again, as the delivery package does, until at most left are pending.
-func (r *rig) retry(events []output.Event, left int) (counts map[output.Result]int, err error) {
+// After each try it writes the other events, whatever becomes of them.
+func (r *rig) retry(events []output.Event, left int, others func() []output.Event) (counts map[output.Result]int, err error) {
 	r.t.Helper()
 	counts = map[output.Result]int{}
 	for tries := 0; len(events) > left; tries++ {
 		if tries == 50 {
 			r.t.Fatalf("%d records are still pending: %v", len(events), err)
 		}
-		var results []output.Result
-		var pending []output.Event
-		results, err = r.try(events)
-		for i, result := range results {
-			if result == output.Pending {
-				pending = append(pending, events[i])
-			} else {
-				counts[result]++
-			}
-		}
-		events = pending
+		events, err = r.tryCounting(events, counts)
+		_, _ = r.try(others())
 	}
 	return counts, err
+}
+
+func noEvents() []output.Event { return nil }
+
+func (r *rig) tryCounting(events []output.Event, counts map[output.Result]int) (pending []output.Event, err error) {
+	results, err := r.try(events)
+	for i, result := range results {
+		if result == output.Pending {
+			pending = append(pending, events[i])
+		} else {
+			counts[result]++
+		}
+	}
+	return pending, err
 }
 
 func TestRecordsThatEveryPeerRefusesAreSetAsideAndBlockNoOther(t *testing.T) {
@@ -66,9 +75,12 @@ func TestRecordsThatEveryPeerRefusesAreSetAsideAndBlockNoOther(t *testing.T) {
 			bodies[n] = `{"log":"poison"}`
 		}
 	}
-	counts, _ := r.retry(tagged(t, "app", bodies...), 0)
+	counts, _ := r.retry(tagged(t, "app", bodies...), 0, func() []output.Event { return tagged(t, "app", `{}`) })
 	if up := r.gauges(); counts[output.Delivered] != 295 || counts[output.SetAside] != 5 || up["a"]+up["b"] != 2 {
 		t.Errorf("got %v, and the peers are %v", counts, up)
+	}
+	if !strings.Contains(r.logged(), "set aside") {
+		t.Errorf("logged %q", r.logged())
 	}
 }
 
@@ -76,7 +88,7 @@ func TestARefusedTagWaitsAndLeavesTheOutputUp(t *testing.T) {
 	var refusals atomic.Int64
 	address := serveRefusing(t, func(tag string, _ []byte) bool { return tag == "k0" && refusals.Add(1) > 0 })
 	r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(address))
-	counts, err := r.retry(numbered(t, 0, 300, 3), 100)
+	counts, err := r.retry(numbered(t, 0, 300, 3), 100, noEvents)
 	if counts[output.Delivered] != 200 || !errors.Is(err, output.ErrRefused) || r.gauges()["a"] != 1 {
 		t.Errorf("got %v and %v, and the peer is %v", counts, err, r.gauges())
 	}
@@ -101,5 +113,44 @@ func TestAPeerThatRefusesWhatAnotherTakesIsDown(t *testing.T) {
 	r.send(numbered(t, 0, 3, 1))
 	if wantEachOnce(t, 3, other); r.gauges()["a"] != 0 {
 		t.Error("the peer is still up")
+	}
+}
+
+func TestAPeerThatIsOftenFullGetsEveryRecordUnchanged(t *testing.T) {
+	for seed, fullShare := range []float64{0.5, 0.8, 0.95} {
+		var mu sync.Mutex
+		random := rand.New(rand.NewPCG(uint64(seed), 1))
+		r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(serveRefusing(t, func(string, []byte) bool {
+			mu.Lock()
+			defer mu.Unlock()
+			return random.Float64() < fullShare
+		})))
+		var chunks [][]output.Event
+		for range 10 {
+			chunks = append(chunks, padded(t, 10), padded(t, 20_000), padded(t, 10, 20_000, 10))
+		}
+		counts := map[output.Result]int{}
+		for ; len(chunks) > 0; chunks = chunks[1:] {
+			if pending, _ := r.tryCounting(chunks[0], counts); pending != nil {
+				chunks = append(chunks, pending)
+			}
+		}
+		if counts[output.Delivered] != 50 || r.logged() != "" {
+			t.Errorf("full %v of the time: got %v, and logged %q", fullShare, counts, r.logged())
+		}
+	}
+}
+
+func TestARecordIsNotBlamedWhileOnlyOtherTagsAreTaken(t *testing.T) {
+	address := serveRefusing(t, func(tag string, entries []byte) bool {
+		return tag == "full" && !bytes.Contains(entries, []byte(record.BrokenKey))
+	})
+	r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(address))
+	waiting := tagged(t, "full", `{"n":0}`)
+	for range 3 * strikesToBlame {
+		r.send(tagged(t, "other", `{}`))
+		if got, err := r.try(waiting); got[0] != output.Pending || !errors.Is(err, output.ErrRefused) {
+			t.Fatalf("got %v and %v", got, err)
+		}
 	}
 }

@@ -63,6 +63,8 @@ func (s *Settings) Build(at config.Node, name string, scope telemetry.Scope) out
 		keys:         keyMaker{fields: s.HashKey, slice: s.HashKeySlice},
 		overdueAfter: max(leastOverdue, s.AckTimeout/8),
 		template:     s.endpointTemplate(at),
+		blame:        newBlame(),
+		setAside:     scope.Nuisance("records are set aside as " + record.BrokenKey),
 		lookedUp:     make(chan struct{}),
 	}
 	var found []Server

@@ -12,6 +12,8 @@ import (
 // smallestSuspectSize is the size up to which a message is never taken to be too large for a peer.
 const smallestSuspectSize = 16 << 10
 
+var errUnfit = errors.New("a record is too large or too deep for a peer, or the peers keep refusing it")
+
 // shipment takes one share to one peer, over as many connections as that needs.
 type shipment struct {
 	peer    *peer
@@ -74,7 +76,7 @@ func (s *shipment) run(ctx context.Context) (unackedTag string, err error) {
 			// Peers and what lies between close old connections; only a new one tells of the peer.
 		case unackedTag == "" || !s.mayBlameMessage(ctx, err, stuck, unackedTag):
 			return unackedTag, err
-		case stuck.size <= smallestSuspectSize:
+		case wire.IsHangUp(err) && !s.isTooLarge(ctx, stuck, unackedTag):
 			s.refused = true
 			return unackedTag, err
 		default:
@@ -99,6 +101,7 @@ func (s *shipment) settle(sent []message) (progressed bool, stuck message) {
 			}
 		case m.part == m.parts && incomplete != m.from:
 			s.results[p.indexes[m.from]] = output.SetAside
+			s.peer.output.setAside.Fail(errUnfit, "tag", p.wireTag(p.event(int(m.from)).Tag.Text))
 		}
 	}
 	before := len(p.indexes)
@@ -114,10 +117,15 @@ func (s *shipment) settle(sent []message) (progressed bool, stuck message) {
 
 // mayBlameMessage reports whether the peer works, and failed as it would on a message that it will
 // not take. Fluent Bit hangs up on one over its size limit. Fluentd ignores that, and hangs up on
-// one that makes a plugin raise an error.
+// one that makes a plugin raise an error, as a full buffer does.
 func (s *shipment) mayBlameMessage(ctx context.Context, cause error, stuck message, tag string) bool {
 	ignored := errors.Is(cause, wire.ErrNoAck) && stuck.size > usualMessageSize
-	return (wire.IsHangUp(cause) || ignored) && s.peer.probe(ctx, tag, s.peer.output.settings.ConnectTimeout) == nil
+	return (wire.IsHangUp(cause) || ignored) && s.peer.probe(ctx, tag, 0, s.peer.output.settings.ConnectTimeout) == nil
+}
+
+// isTooLarge reports whether the peer also hangs up on a probe of the message's size.
+func (s *shipment) isTooLarge(ctx context.Context, stuck message, tag string) bool {
+	return stuck.size > smallestSuspectSize && wire.IsHangUp(s.peer.probe(ctx, tag, int(stuck.size), s.peer.output.settings.SendTimeout))
 }
 
 // suspectSize prepares the next try at a large message. Cutting up a record that the peer could

@@ -31,7 +31,7 @@ func TestOneHangUpDoesNotCutUpARecord(t *testing.T) {
 	var once atomic.Bool
 	address := servePicky(t, func(int) bool { return !once.Swap(true) })
 	r := start(t, "%s, heartbeat_type: none, connect_timeout: 1m", named(address))
-	if got := r.send(padded(t, 1<<20)); got[0] != output.Delivered || r.logged() != "" {
+	if got, _ := r.retry(padded(t, 1<<20), 0, noEvents); got[output.Delivered] != 1 || r.logged() != "" {
 		t.Errorf("got %v, and logged %q", got, r.logged())
 	}
 }

@@ -108,13 +108,14 @@ func NewID() (id ID) {
 	return id
 }
 
-// Probe has the peer acknowledge a message that holds no records. It sends one each second, so that
-// a peer which wakes is noticed soon. More acks may follow, so the connection is of no further use.
-func (c *Conn) Probe(tag string, timeout time.Duration) error {
+// Probe has the peer acknowledge a message that holds no records, only so many bytes of padding.
+// It sends one each second, so that a peer which wakes is noticed soon. More acks may follow, so the
+// connection is of no further use.
+func (c *Conn) Probe(tag string, padding int, timeout time.Duration) error {
 	id := NewID()
 	for left := timeout; left > 0; left -= time.Second {
 		id.Number++
-		if err := c.Send(appendProbe(nil, tag, id), timeout); err != nil {
+		if err := c.Send(appendProbe(nil, tag, padding, id), timeout); err != nil {
 			return err
 		}
 		acked, err := c.ReadAck(min(left, time.Second))

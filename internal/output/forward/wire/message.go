@@ -156,7 +156,12 @@ func (m *Message) End(id ID) []byte {
 
 // appendProbe appends a message that has no entries and asks for an ack. It is in Forward mode,
 // because Fluent Bit takes an empty PackedForward message for an error and hangs up.
-func appendProbe(dst []byte, tag string, id ID) []byte {
+func appendProbe(dst []byte, tag string, padding int, id ID) []byte {
 	dst = msgp.AppendArrayHeader(msgp.AppendString(append(dst, triple), tag), 0)
-	return appendID(msgp.AppendMapHeader(dst, 1), id)
+	if padding == 0 {
+		return appendID(msgp.AppendMapHeader(dst, 1), id)
+	}
+	// Receivers skip an option that they do not know.
+	dst = appendID(msgp.AppendMapHeader(dst, 2), id)
+	return msgp.AppendBytes(msgp.AppendString(dst, "padding"), make([]byte, padding))
 }
