@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,8 +18,11 @@ type destination struct {
 	delivery.Destination
 	at          config.Node
 	metadataKey []byte // empty if metadata stays out of the body
-	reserved    bool   // it is a secondary or a reemit_to target
-	used        bool   // some setting names it
+
+	setsMetadataKey, carriesMetadata bool
+
+	reserved bool // it is a secondary or a reemit_to target
+	used     bool // some setting names it
 }
 
 func (p *Pipeline) buildOutputs() {
@@ -39,8 +43,29 @@ func (p *Pipeline) buildOutputs() {
 		for _, number := range p.outputNumbers([]string{d.Secondary}, d.at.Key("secondary")) {
 			p.outputs[number].reserved = true
 		}
-		if p.isOwnSecondary(d) {
+		if slices.Contains(p.secondariesOf(d), d) {
 			d.at.Key("secondary").Errorf("leads back to %q itself", d.Name)
+		}
+	}
+	p.handDownMetadataKeys()
+}
+
+// handDownMetadataKeys makes a secondary store what its output would have, unless it has a
+// metadata_key of its own. Metadata that an output leaves out would otherwise reach it by replay.
+func (p *Pipeline) handDownMetadataKeys() {
+	giver := map[*destination]*destination{}
+	for _, d := range p.outputs {
+		if d.reserved && !d.setsMetadataKey || d.carriesMetadata {
+			continue
+		}
+		for _, s := range p.secondariesOf(d) {
+			if s.setsMetadataKey || s.carriesMetadata {
+				break
+			}
+			if other := giver[s]; other != nil && !bytes.Equal(other.metadataKey, d.metadataKey) {
+				s.at.Key("metadata_key").Errorf("is required, since %q and %q share this secondary and differ in theirs", other.Name, d.Name)
+			}
+			giver[s], s.metadataKey = d, d.metadataKey
 		}
 	}
 }
@@ -60,7 +85,9 @@ func (p *Pipeline) buildOutput(at config.Node) *destination {
 	at.Decode(&common, settings)
 	d.Secondary, d.SecondaryAfter = common.Secondary, common.SecondaryAfter
 	d.Output = settings.Build(at, d.Name, p.scope.With("output", d.Name))
-	if carrier, ok := d.Output.(output.MetadataCarrier); !ok || !carrier.CarriesMetadata() {
+	carrier, ok := d.Output.(output.MetadataCarrier)
+	d.setsMetadataKey, d.carriesMetadata = at.Has("metadata_key"), ok && carrier.CarriesMetadata()
+	if !d.carriesMetadata {
 		d.metadataKey = []byte(common.MetadataKey)
 	}
 	if keeper, ok := d.Output.(output.OrderKeeper); ok && p.keepsArrivalOrder() {
@@ -73,19 +100,16 @@ const defaultOutputName = "default"
 
 func (p *Pipeline) keepsArrivalOrder() bool { return p.settings.EmitMode == "record" }
 
-func (p *Pipeline) isOwnSecondary(d *destination) bool {
-	names, next := p.OutputNames(), d.Secondary
-	for range names {
-		number := slices.Index(names, next)
-		if next == "" || number < 0 {
-			return false
+// secondariesOf returns an output's secondary, that one's secondary and so on, each once.
+func (p *Pipeline) secondariesOf(d *destination) (chain []*destination) {
+	for names := p.OutputNames(); d.Secondary != ""; chain = append(chain, d) {
+		number := slices.Index(names, d.Secondary)
+		if number < 0 || slices.Contains(chain, p.outputs[number]) {
+			break
 		}
-		if p.outputs[number] == d {
-			return true
-		}
-		next = p.outputs[number].Secondary
+		d = p.outputs[number]
 	}
-	return false
+	return chain
 }
 
 // OutputNames returns the outputs' names, in the order configured.

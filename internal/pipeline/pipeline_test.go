@@ -108,6 +108,20 @@ outputs:
 		`a kube.x {"_metadata":{"m":1},"original__metadata":2}`, `b kube.x {"_metadata":2}`)
 }
 
+func TestASecondaryHasItsOutputsMetadataKey(t *testing.T) {
+	for settings, want := range map[[2]string]string{
+		{`metadata_key: ""`, ""}: `{}`, {"metadata_key: k", ""}: `{"k":{"m":1}}`,
+		{"metadata_key: k", "metadata_key: own"}: `{"own":{"m":1}}`, {"retain_metadata: true", ""}: `{"_metadata":{"m":1}}`,
+	} {
+		p := load(t, "", fmt.Sprintf(`default_route: {outputs: c}
+outputs:
+  - {name: a, type: forward, servers: "127.0.0.1:1", secondary: b, %s}
+  - {name: b, type: file, path: b, secondary: c, %s}
+  - {name: c, type: file, path: c}`, settings[0], settings[1]))
+		wantEvents(t, p, []byte("\x92\x92\x01\x81\xa1m\x01\x80"), "c kube.x "+want)
+	}
+}
+
 func TestTheKubernetesSamplesTakeTheirRoutes(t *testing.T) {
 	text, err := os.ReadFile(testenv.Data(t, "kubernetes", "records.jsonl"))
 	if err != nil {

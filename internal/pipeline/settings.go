@@ -79,5 +79,5 @@ type OutputSettings struct {
 	Type           string        `key:"type,required" doc:"The kind of destination."`
 	Secondary      string        `key:"secondary" doc:"Another output, which takes this one's records when it fails."`
 	SecondaryAfter time.Duration `key:"secondary_after" default:"1m" doc:"How long this output fails before the secondary takes over."`
-	MetadataKey    string        `key:"metadata_key" default:"_metadata" doc:"The key under which a record's Fluent Bit metadata, if it has any, is copied into its body. Empty leaves metadata out."`
+	MetadataKey    string        `key:"metadata_key" default:"_metadata" doc:"The key under which a record's Fluent Bit metadata, if it has any, is copied into its body. Empty leaves metadata out. A secondary takes its output's."`
 }
