@@ -38,7 +38,7 @@ func check(stdout, stderr io.Writer, path string) (errorCount int) {
 	deployment.Load(&report, path, logTo(io.Discard))
 	findings := report.Findings()
 	for _, finding := range findings {
-		if finding.Warning {
+		if finding.Warning && !finding.HostOnly {
 			fmt.Fprintln(stderr, "warning:", finding)
 		} else {
 			fmt.Fprintln(stderr, "error:", finding)

@@ -30,7 +30,12 @@ With -f, go on printing new ones. That takes a capped collection, or a replica s
 A login and TLS go in --url. Flags given beside it replace what it says.`,
 		Example: `  sluice tail -d logs -c web -n 20
   sluice tail -f -c web --url "$MONGO_URI" | jq .log`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 { // not quoted, since it may be a connection string with its password
+				return errors.New("tail takes only flags; give a connection string with --url, and a collection with -c")
+			}
+			return nil
+		},
 		RunE: func(command *cobra.Command, _ []string) error {
 			if f.count < 0 {
 				return errors.New("-n must be 0 or more")

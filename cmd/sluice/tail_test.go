@@ -118,3 +118,10 @@ func TestTailFollowsAChangeStream(t *testing.T) {
 	s.insert("logs", "web", 3)
 	expect("3")
 }
+
+func TestTailDoesNotRepeatAConnectionStringThatLacksItsFlag(t *testing.T) {
+	err := runTail(t.Context(), io.Discard, "mongodb://bob:hunter2@127.0.0.1:1/logs")
+	if err == nil || !strings.Contains(err.Error(), "--url") || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -172,3 +172,15 @@ func BenchmarkHolds(b *testing.B) {
 		})
 	}
 }
+
+func TestAWordWithoutQuotesIsDoubted(t *testing.T) {
+	for text, want := range map[string]bool{
+		`level == debug`: true, `ok && k.level != True`: true, `level in [debug, "info"]`: true, `level not in [debug]`: true, `log contains error`: true,
+		`level == "debug"`: false, `level == $debug`: false, `"debug" == level`: false, `a == b.c`: false, `a < b`: false,
+		`level in levels`: false, `ok == true`: false, `let d = "debug"; level == d`: false, ``: false,
+	} {
+		if doubt := parse(t, text).Doubt(); (doubt != "") != want {
+			t.Errorf("%s gives %q", text, doubt)
+		}
+	}
+}

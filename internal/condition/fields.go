@@ -48,13 +48,10 @@ func (v visitor) Visit(node *ast.Node) { v(node) }
 // markFields replaces names with fields. Since no name is left for expr to look up, a field may be
 // called what one of its functions is called.
 func markFields(root *ast.Node) (err error) {
-	variables := map[string]bool{}
+	variables := variablesOf(root)
 	ast.Walk(root, visitor(func(node *ast.Node) {
-		switch node := (*node).(type) {
-		case *ast.VariableDeclaratorNode:
-			variables[node.Name] = true
-		case *ast.CallNode:
-			err = errors.Join(err, checkCall(node))
+		if call, ok := (*node).(*ast.CallNode); ok {
+			err = errors.Join(err, checkCall(call))
 		}
 	}))
 	ast.Walk(root, visitor(func(node *ast.Node) {
@@ -65,6 +62,17 @@ func markFields(root *ast.Node) (err error) {
 		}
 	}))
 	return err
+}
+
+// variablesOf returns the names that let declares.
+func variablesOf(root *ast.Node) map[string]bool {
+	variables := map[string]bool{}
+	ast.Walk(root, visitor(func(node *ast.Node) {
+		if declaration, ok := (*node).(*ast.VariableDeclaratorNode); ok {
+			variables[declaration.Name] = true
+		}
+	}))
+	return variables
 }
 
 // asField relies on the node's children having been replaced already.

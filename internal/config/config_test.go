@@ -93,6 +93,20 @@ conf/a.yaml:11: "wait" is given twice, first at conf/a.yaml:3`
 	}
 }
 
+func TestWhatWouldBeMisreadSilentlyIsRefused(t *testing.T) {
+	for text, want := range map[string]string{
+		"wait: 1M": "minutes or months", "wait: 6 M": "minutes or months",
+		"password: #hunter2": "password: has no value", "password: &hunter2": "password: has no value", "password:": "password: has no value",
+	} {
+		if _, findings := load(text); !strings.Contains(findings, want) {
+			t.Errorf("%s gives %q, want %q", text, findings, want)
+		}
+	}
+	if s, findings := load("wait: 1H30M\npassword: ''"); s.Wait != 90*time.Minute || findings != "" {
+		t.Errorf("got %v and %q", s.Wait, findings)
+	}
+}
+
 func TestSecretsStayOutOfFindings(t *testing.T) {
 	t.Setenv("TOKEN", "hunter2")
 	for _, text := range []string{

@@ -76,10 +76,17 @@ func (n Node) applyDefaults(target reflect.Value) {
 func (n Node) given(setting Setting) (value Node, found bool) {
 	keys, firstKey := setting.Keys(), ""
 	for _, entry := range n.entries {
-		if _, ok := Lookup(entry.Key, keys); !ok || entry.Value.kind == Missing && !entry.Value.broken {
+		if _, ok := Lookup(entry.Key, keys); !ok {
 			continue
 		}
 		entry.Value.setting = n.below(setting.Key)
+		if entry.Value.kind == Missing && !entry.Value.broken {
+			// Taking it for unset would turn a login off, where YAML has merely swallowed the secret.
+			if setting.Type == reflect.TypeFor[Secret]() && !setting.Required {
+				entry.Value.Errorf("has no value; quote one that starts with # or &, or remove the key")
+			}
+			continue
+		}
 		if found {
 			entry.Value.Errorf("is given twice, as %q and as %q", firstKey, entry.Key)
 			continue

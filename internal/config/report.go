@@ -31,6 +31,8 @@ type Finding struct {
 	Setting string // such as routes[0].match
 	Message string
 	Warning bool
+	// HostOnly marks a warning that is an error to Fluent Bit, though sluice can tell what is meant.
+	HostOnly bool
 }
 
 func (f Finding) String() string {

@@ -28,7 +28,16 @@ func (n Node) decodeScalar(target reflect.Value, setting Setting) {
 		n.Errorf("%v", err)
 		return
 	}
+	if doubtful, ok := value.Interface().(Doubtful); ok && doubtful.Doubt() != "" {
+		n.Warnf("%s", doubtful.Doubt())
+	}
 	target.Set(value)
+}
+
+// Doubtful is a setting's value that can be valid and yet hardly what was meant.
+type Doubtful interface {
+	// Doubt returns the warning, or "".
+	Doubt() string
 }
 
 func parseScalar(text, dir string, into reflect.Value) (err error) {

@@ -57,6 +57,9 @@ func ParseDuration(text string) (time.Duration, error) {
 		"": time.Second, "sec": time.Second, "second": time.Second, "min": time.Minute, "minute": time.Minute,
 		"hr": time.Hour, "hour": time.Hour, "d": day, "day": day, "w": 7 * day, "week": 7 * day,
 	}
+	if regexp.MustCompile(`^[\d. ]+M$`).MatchString(text) {
+		return 0, fmt.Errorf("%q could be minutes or months; write minutes as 1m, and a month as 30d", text)
+	}
 	compact := strings.ToLower(strings.ReplaceAll(text, " ", ""))
 	if match := regexp.MustCompile(`^(\d+(?:\.\d+)?)([a-z]*?)s?$`).FindStringSubmatch(compact); match != nil && units[match[2]] > 0 {
 		count, _ := strconv.ParseFloat(match[1], 64)

@@ -18,7 +18,7 @@ func (f *File) readClassic(path, text string) {
 		name, value = strings.ToLower(strings.TrimSpace(name)), strings.TrimSpace(value)
 		indented := !strings.HasPrefix(raw, line)
 		if flaw := layout.flaw(strings.TrimSuffix(raw, "\r"), name); flaw != "" {
-			f.warn(at, flaw)
+			f.hostWillFail(at, flaw)
 		}
 		switch {
 		case line == "" || line[0] == '#':
@@ -52,7 +52,7 @@ func isSectionName(name string) bool {
 }
 
 // layout follows Fluent Bit's rules for the white space of one file. Their breach leaves no doubt
-// about what is meant, so it is a warning and the command can still use the file.
+// about what is meant, so commands other than check can still use the file.
 type layout struct {
 	indent string // of the first indented line, even a blank one or a comment
 }

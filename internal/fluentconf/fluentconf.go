@@ -74,7 +74,7 @@ func Parse(report *config.Report, path string, text []byte) *File {
 	f := &File{report: report, variables: map[string]string{}, read: map[string]bool{identity: true}, mainDir: filepath.Dir(path)}
 	namedYAML := slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
 	if _, saved := savedSize(path); saved && isClassic(text) == namedYAML {
-		f.warn(config.Origin{File: path, Line: 1}, "Fluent Bit will not start: it reads a file as YAML if, and only if, its name ends in .yaml or .yml")
+		f.hostWillFail(config.Origin{File: path, Line: 1}, "Fluent Bit will not start: it reads a file as YAML if, and only if, its name ends in .yaml or .yml")
 	}
 	f.parse(path, text, isClassic(text))
 	return f
@@ -93,8 +93,8 @@ func (f *File) errorf(at config.Origin, format string, args ...any) {
 	f.report.Add(config.Finding{Origin: at, Message: fmt.Sprintf(format, args...)})
 }
 
-func (f *File) warn(at config.Origin, message string) {
-	f.report.Add(config.Finding{Origin: at, Message: message, Warning: true})
+func (f *File) hostWillFail(at config.Origin, message string) {
+	f.report.Add(config.Finding{Origin: at, Message: message, Warning: true, HostOnly: true})
 }
 
 // include reads a file named in another. Fluent Bit looks in the working directory first.
@@ -134,7 +134,7 @@ func (f *File) parse(path string, text []byte, classic bool) {
 	}
 	// Only a byte order mark makes ReadText change anything.
 	if size, saved := savedSize(path); saved && size != len(text) {
-		f.warn(config.Origin{File: path, Line: 1}, "Fluent Bit will not start: the file has a byte order mark; save it as UTF-8 without one")
+		f.hostWillFail(config.Origin{File: path, Line: 1}, "Fluent Bit will not start: the file has a byte order mark; save it as UTF-8 without one")
 	}
 	f.readClassic(path, string(text))
 }
