@@ -17,7 +17,7 @@ const (
 	recently = 30 * time.Second
 	// strikesToBlame is how often a record must be refused while others with its tag are taken.
 	strikesToBlame = 3
-	// halvingPause is how long a tag is left alone after halving got none of its records taken.
+	// halvingPause is how long a tag is left alone after halving, if peers are full or took none of it since.
 	halvingPause = 5 * time.Second
 	// remembered bounds each table. Forgetting only puts off the blame.
 	remembered = 4096
@@ -85,7 +85,8 @@ func (b *blame) mayHalve(tag string) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	h := b.history(tag)
-	if !h.taken.After(h.halved) && time.Since(h.halved) < halvingPause {
+	promising := h.taken.After(h.halved) && !b.relented.isRecent()
+	if !promising && time.Since(h.halved) < halvingPause {
 		return false
 	}
 	h.halved = time.Now()
