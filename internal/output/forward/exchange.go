@@ -27,6 +27,7 @@ type exchange struct {
 	first   wire.ID // message n has the number n in this series
 	sent    []message
 	unacked int
+	window  int
 }
 
 // exchange sends what the packer holds and collects the acks. It gives the link back or closes it.
@@ -35,12 +36,19 @@ func (p *peer) exchange(ctx context.Context, l *link, from *packer, sent []messa
 	intact := false
 	defer func() { p.links.release(l, intact) }()
 	stopWatching := context.AfterFunc(ctx, l.Abort)
-	e := exchange{output: p.output, link: l, first: wire.NewID(), sent: sent}
+	e := exchange{output: p.output, link: l, first: wire.NewID(), sent: sent, window: window}
+	if p.hungUp.isRecent() {
+		// A full Fluentd hangs up with acks unsent, so it would get the same first messages at every try.
+		e.window = 1
+	}
 	if err = e.sendAll(from); err == nil {
 		err = e.awaitAcks(0, p.output.settings.AckTimeout)
 	}
 	if err == nil && !p.output.settings.RequireAck && !p.links.keeps(l) {
 		l.Finish(p.output.settings.ConnectTimeout) // or the next connection could overtake this one
+	}
+	if wire.IsHangUp(err) {
+		p.hungUp.note()
 	}
 	intact = stopWatching() && err == nil
 	return e.sent, err
@@ -49,18 +57,14 @@ func (p *peer) exchange(ctx context.Context, l *link, from *packer, sent []messa
 func (e *exchange) sendAll(from *packer) error {
 	buffer := e.output.buffers.take()
 	defer e.output.buffers.release(buffer, largestKeptBuffer)
-	most := window
-	if e.output.blame.relented.isRecent() {
-		most = 1 // a full Fluentd hangs up with acks unsent, and their records would be repeated
-	}
 	more := func() bool { return !from.done() && (len(e.sent) == 0 || !e.link.OneMessage) }
 	for more() {
-		if e.unacked == most {
-			if err := e.awaitAcks(most/2, e.output.settings.AckTimeout); err != nil {
+		if e.unacked == e.window {
+			if err := e.awaitAcks(e.window/2, e.output.settings.AckTimeout); err != nil {
 				return err
 			}
 		}
-		for *buffer = (*buffer)[:0]; more() && len(*buffer) < sendSize && e.unacked < most; e.unacked++ {
+		for *buffer = (*buffer)[:0]; more() && len(*buffer) < sendSize && e.unacked < e.window; e.unacked++ {
 			var m message
 			*buffer, m = from.appendMessage(*buffer, wire.ID{Series: e.first.Series, Number: uint32(len(e.sent))})
 			e.sent = append(e.sent, m)

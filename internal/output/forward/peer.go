@@ -26,6 +26,7 @@ type peer struct {
 	links    links
 	// usualSize is usualMessageSize, or less once the peer has shown that it takes less.
 	usualSize atomic.Int64
+	hungUp    occurrence // on records, or was restored after failing on some
 
 	trouble, tooLarge *telemetry.Trouble
 	gauge             prometheus.Gauge
@@ -105,6 +106,9 @@ func (p *peer) endTry(after failure, err error) {
 		p.trouble.Fail(err)
 	case p.failure.at.Equal(after.at):
 		p.usualSize.Store(usualMessageSize) // it may have restarted with another limit
+		if after.unackedTag != "" {
+			p.hungUp.note()
+		}
 		p.down.Store(false)
 		p.gauge.Set(1)
 		p.trouble.Recover("a peer is up again")

@@ -10,8 +10,12 @@ import (
 	"sluice/internal/output"
 )
 
-// siftRefusals bounds the refusals that one Write provokes, since a peer logs each as an error.
-const siftRefusals = 16
+// These bound the refusals that one Write provokes, since a peer logs each as an error. The two
+// stages have a bound each, and the second's reaches a single record in a chunk of any size.
+const (
+	tagRefusals     = 16
+	halvingRefusals = 32
+)
 
 // refusalError says that no peer took a message, though at least one works.
 type refusalError struct {
@@ -32,7 +36,7 @@ func isRefusal(err error) bool {
 func (o *Output) handleRefusal(ctx context.Context, b batch, cause error) error {
 	// A lone hang-up is more likely a lost ack, which the next try mends.
 	if o.blame.refused.isRecent() {
-		(&sifter{output: o, batch: b, refusalsLeft: siftRefusals}).sift(ctx)
+		(&sifter{output: o, batch: b}).sift(ctx)
 	}
 	if o.blame.refused.note(); !slices.Contains(b.results, output.Pending) {
 		cause = nil
@@ -58,13 +62,14 @@ func (s *sifter) sift(ctx context.Context) {
 			byTag[event.Tag.Text] = append(byTag[event.Tag.Text], int32(i))
 		}
 	}
-	if len(byTag) > 1 {
+	if s.refusalsLeft = tagRefusals; len(byTag) > 1 {
 		for tag, indexes := range byTag {
 			byTag[tag] = s.refusedOf(ctx, s.batch, indexes)
 		}
 	}
+	s.refusalsLeft = halvingRefusals
 	for tag, refused := range byTag {
-		if len(refused) <= 1 || s.output.blame.mayHalve(tag) {
+		if len(refused) <= 1 || s.refusalsLeft > 0 && s.output.blame.mayHalve(tag) {
 			s.halve(ctx, refused)
 		}
 	}
@@ -81,10 +86,9 @@ func (s *sifter) halve(ctx context.Context, refused []int32) {
 		return
 	}
 	middle := len(refused) / 2
-	halves := [2][]int32{s.refusedOf(ctx, s.batch, refused[:middle]), s.refusedOf(ctx, s.batch, refused[middle:])}
-	first := rand.N(2)
-	s.halve(ctx, halves[first])
-	s.halve(ctx, halves[1-first])
+	halves, first := [2][]int32{refused[:middle], refused[middle:]}, rand.N(2)
+	s.halve(ctx, s.refusedOf(ctx, s.batch, halves[first]))
+	s.halve(ctx, s.refusedOf(ctx, s.batch, halves[1-first]))
 }
 
 // refusedOf sends those of the events that are pending, and returns the ones that a refusal leaves so.

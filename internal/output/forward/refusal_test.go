@@ -41,7 +41,7 @@ func (r *rig) retry(events []output.Event, left int, others func() []output.Even
 	r.t.Helper()
 	counts = map[output.Result]int{}
 	for tries := 0; len(events) > left; tries++ {
-		if tries == 50 {
+		if tries == 500 {
 			r.t.Fatalf("%d records are still pending: %v", len(events), err)
 		}
 		events, err = r.tryCounting(events, counts)
@@ -65,23 +65,47 @@ func (r *rig) tryCounting(events []output.Event, counts map[output.Result]int) (
 }
 
 func TestRecordsThatEveryPeerRefusesAreSetAsideAndBlockNoOther(t *testing.T) {
-	refuse := func(_ string, entries []byte) bool {
-		return bytes.Contains(entries, []byte("poison")) && !bytes.Contains(entries, []byte(record.BrokenKey))
+	for name, c := range map[string]struct{ records, tags, every int }{
+		"a few":                  {records: 300, tags: 1, every: 60},
+		"one in each of 20 tags": {records: 80, tags: 20, every: 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(serveRefusing(t, holdsPoison), serveRefusing(t, holdsPoison)))
+			events := poisoned(t, c.records, c.every)
+			for n := range events {
+				events[n].Tag.Text = fmt.Sprint("k", n*c.tags/c.records)
+			}
+			counts, _ := r.retry(events, 0, func() []output.Event { return numbered(t, 0, c.tags, c.tags) })
+			bad := c.records / c.every
+			if up := r.gauges(); counts[output.Delivered] != c.records-bad || counts[output.SetAside] != bad || up["a"]+up["b"] != 2 {
+				t.Errorf("got %v, and the peers are %v", counts, up)
+			}
+			if !strings.Contains(r.logged(), "set aside") {
+				t.Errorf("logged %q", r.logged())
+			}
+		})
 	}
-	r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(serveRefusing(t, refuse), serveRefusing(t, refuse)))
-	bodies := make([]string, 300)
+}
+
+func TestALargeChunkFullOfRefusedRecordsStillShrinks(t *testing.T) {
+	r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(serveRefusing(t, holdsPoison)))
+	if counts, _ := r.retry(poisoned(t, 10_000, 3), 9_980, noEvents); counts[output.Delivered] < 20 {
+		t.Errorf("got %v", counts)
+	}
+}
+
+func holdsPoison(_ string, entries []byte) bool {
+	return bytes.Contains(entries, []byte("poison")) && !bytes.Contains(entries, []byte(record.BrokenKey))
+}
+
+func poisoned(t *testing.T, count, every int) []output.Event {
+	bodies := make([]string, count)
 	for n := range bodies {
-		if bodies[n] = fmt.Sprintf(`{"n":%d}`, n); n%60 == 7 {
+		if bodies[n] = fmt.Sprintf(`{"n":%d}`, n); n%every == 1 {
 			bodies[n] = `{"log":"poison"}`
 		}
 	}
-	counts, _ := r.retry(tagged(t, "app", bodies...), 0, func() []output.Event { return tagged(t, "app", `{}`) })
-	if up := r.gauges(); counts[output.Delivered] != 295 || counts[output.SetAside] != 5 || up["a"]+up["b"] != 2 {
-		t.Errorf("got %v, and the peers are %v", counts, up)
-	}
-	if !strings.Contains(r.logged(), "set aside") {
-		t.Errorf("logged %q", r.logged())
-	}
+	return tagged(t, "app", bodies...)
 }
 
 func TestARefusedTagWaitsAndLeavesTheOutputUp(t *testing.T) {
@@ -93,7 +117,7 @@ func TestARefusedTagWaitsAndLeavesTheOutputUp(t *testing.T) {
 		t.Errorf("got %v and %v, and the peer is %v", counts, err, r.gauges())
 	}
 	// Two Writes, of which one sifts; a refusal on a kept connection is checked on a new one.
-	if got := refusals.Load(); got > 2*(2+siftRefusals) {
+	if got := refusals.Load(); got > 2*(2+tagRefusals+halvingRefusals) {
 		t.Errorf("the peer had to refuse %d messages", got)
 	}
 }

@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"bufio"
 	"net"
 	"slices"
 	"strings"
@@ -73,5 +74,31 @@ func TestMaxDepthLetsDeeperRecordsGoWhole(t *testing.T) {
 	got := start(t, "%s, max_depth: 63", servers).send(tagged(t, "app", nested(0, 63), nested(1, 64)))
 	if !slices.Equal(got, []output.Result{output.Delivered, output.SetAside}) {
 		t.Errorf("got %v", got)
+	}
+}
+
+// Fluentd answers only after all that it has read, so a full buffer costs the acks before it too.
+func TestAPeerThatHangsUpWithAcksUnsentGetsTheRestOfTheChunk(t *testing.T) {
+	const room = 3
+	var stored atomic.Int64
+	address := serveRaw(t, func(conn net.Conn) {
+		buffered := bufio.NewReaderSize(conn, 1<<20)
+		var acks []byte
+		for from, taken := msgpack.NewDecoder(buffered), 0; taken < room; taken++ {
+			_, ack := readMessage(from)
+			if ack == nil {
+				return
+			}
+			stored.Add(1)
+			if acks = append(acks, ack...); buffered.Buffered() == 0 {
+				_, _ = conn.Write(acks)
+				acks = nil
+			}
+		}
+	})
+	r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(address))
+	const messages, probes = 20, 1
+	if counts, _ := r.retry(numbered(t, 0, messages, messages), 0, noEvents); counts[output.Delivered] != messages || stored.Load() > messages+room+probes {
+		t.Errorf("got %v, and the peer stored %d messages", counts, stored.Load())
 	}
 }
