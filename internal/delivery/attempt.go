@@ -102,7 +102,7 @@ func (d *Core) run(a *attempt) {
 func (d *Core) write(a *attempt, counts *tally) error {
 	j, plan := a.job, a.plan
 	if a.plan = nil; plan == nil || j.target != j.lane {
-		plan = d.stages.Rebuild(a.ctx, Chunk{j.chunk.tag, a.data, j.chunk.received}, j.progress.copies(), j.target.number)
+		plan = d.stages.Rebuild(a.ctx, Chunk{j.chunk.tag, a.data, j.chunk.received}, j.progress.copies(), j.target.number, j.lane.number)
 		defer plan.Release()
 	}
 	events := plan.Parcel(j.target.number).Events

@@ -49,7 +49,8 @@ type Stages interface {
 	// Plan makes every decision about a new chunk, charging quotas and counting as it goes.
 	Plan(ctx context.Context, chunk Chunk) Plan
 	// Rebuild makes exactly these copies again for one output, deciding and counting nothing.
-	Rebuild(ctx context.Context, chunk Chunk, copies []Copy, output int) Plan
+	// The owner is the output that they were meant for, which differs when a secondary takes them.
+	Rebuild(ctx context.Context, chunk Chunk, copies []Copy, output, owner int) Plan
 }
 
 // Destination is an output with its secondary. Secondaries must not form a cycle.

@@ -160,12 +160,12 @@ func (r *rig) Plan(ctx context.Context, chunk delivery.Chunk) delivery.Plan {
 	}
 	all := plan{}
 	for output := range r.routed {
-		all[output] = r.Rebuild(ctx, chunk, copies, output).Parcel(output)
+		all[output] = r.Rebuild(ctx, chunk, copies, output, output).Parcel(output)
 	}
 	return all
 }
 
-func (r *rig) Rebuild(_ context.Context, chunk delivery.Chunk, copies []delivery.Copy, to int) delivery.Plan {
+func (r *rig) Rebuild(_ context.Context, chunk delivery.Chunk, copies []delivery.Copy, to, _ int) delivery.Plan {
 	records, parcel := recordtest.Read(chunk.Data), delivery.Parcel{Copies: copies}
 	for _, c := range copies {
 		if c.Route != c.Record/3%2 || c.Reemitted != (c.Record%5 == 4) {

@@ -37,8 +37,6 @@ func TestFindings(t *testing.T) {
 	check("default_route: {match: [], outputs: a}"+threeFiles, `unknown key "match"`)
 	check("throttle: {reemit_to: d}"+threeFiles, `throttle.reemit_to: no output is called "d"`)
 	check("processors: [{type: drop, if: level == debug}]"+threeFiles, `processors[0].if: debug is read as a field; write "debug"`)
-	check(`outputs: [{name: a, type: file, path: a, secondary: c}, {name: b, type: file, path: b, secondary: c, metadata_key: ""}, {name: c, type: file, path: c}]`,
-		`outputs[2].metadata_key: is required, since "a" and "b" share`)
 	check("metrics_listen: on"+threeFiles, "is not an address")
 }
 

@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,11 +17,10 @@ type destination struct {
 	delivery.Destination
 	at          config.Node
 	metadataKey []byte // empty if metadata stays out of the body
-
-	setsMetadataKey, carriesMetadata bool
-
-	reserved bool // it is a secondary or a reemit_to target
-	used     bool // some setting names it
+	carries     bool   // it sends metadata beside the body
+	ownKey      bool   // metadata_key is set, and not just the default
+	reserved    bool   // it is a secondary or a reemit_to target
+	used        bool   // some setting names it
 }
 
 func (p *Pipeline) buildOutputs() {
@@ -43,29 +41,8 @@ func (p *Pipeline) buildOutputs() {
 		for _, number := range p.outputNumbers([]string{d.Secondary}, d.at.Key("secondary")) {
 			p.outputs[number].reserved = true
 		}
-		if slices.Contains(p.secondariesOf(d), d) {
+		if p.isOwnSecondary(d) {
 			d.at.Key("secondary").Errorf("leads back to %q itself", d.Name)
-		}
-	}
-	p.handDownMetadataKeys()
-}
-
-// handDownMetadataKeys makes a secondary store what its output would have, unless it has a
-// metadata_key of its own. Metadata that an output leaves out would otherwise reach it by replay.
-func (p *Pipeline) handDownMetadataKeys() {
-	giver := map[*destination]*destination{}
-	for _, d := range p.outputs {
-		if d.reserved && !d.setsMetadataKey || d.carriesMetadata {
-			continue
-		}
-		for _, s := range p.secondariesOf(d) {
-			if s.setsMetadataKey || s.carriesMetadata {
-				break
-			}
-			if other := giver[s]; other != nil && !bytes.Equal(other.metadataKey, d.metadataKey) {
-				s.at.Key("metadata_key").Errorf("is required, since %q and %q share this secondary and differ in theirs", other.Name, d.Name)
-			}
-			giver[s], s.metadataKey = d, d.metadataKey
 		}
 	}
 }
@@ -86,8 +63,8 @@ func (p *Pipeline) buildOutput(at config.Node) *destination {
 	d.Secondary, d.SecondaryAfter = common.Secondary, common.SecondaryAfter
 	d.Output = settings.Build(at, d.Name, p.scope.With("output", d.Name))
 	carrier, ok := d.Output.(output.MetadataCarrier)
-	d.setsMetadataKey, d.carriesMetadata = at.Has("metadata_key"), ok && carrier.CarriesMetadata()
-	if !d.carriesMetadata {
+	d.carries, d.ownKey = ok && carrier.CarriesMetadata(), at.Has("metadata_key")
+	if !d.carries {
 		d.metadataKey = []byte(common.MetadataKey)
 	}
 	if keeper, ok := d.Output.(output.OrderKeeper); ok && p.keepsArrivalOrder() {
@@ -96,20 +73,32 @@ func (p *Pipeline) buildOutput(at config.Node) *destination {
 	return d
 }
 
+// metadataKeyFor returns the key that d uses for records meant for owner. A secondary stores what its
+// output would have, or metadata that the output leaves out would reach it by replay.
+func (d *destination) metadataKeyFor(owner *destination) []byte {
+	if d.ownKey || d.carries || owner.carries {
+		return d.metadataKey
+	}
+	return owner.metadataKey
+}
+
 const defaultOutputName = "default"
 
 func (p *Pipeline) keepsArrivalOrder() bool { return p.settings.EmitMode == "record" }
 
-// secondariesOf returns an output's secondary, that one's secondary and so on, each once.
-func (p *Pipeline) secondariesOf(d *destination) (chain []*destination) {
-	for names := p.OutputNames(); d.Secondary != ""; chain = append(chain, d) {
-		number := slices.Index(names, d.Secondary)
-		if number < 0 || slices.Contains(chain, p.outputs[number]) {
-			break
+func (p *Pipeline) isOwnSecondary(d *destination) bool {
+	names, next := p.OutputNames(), d.Secondary
+	for range names {
+		number := slices.Index(names, next)
+		if next == "" || number < 0 {
+			return false
 		}
-		d = p.outputs[number]
+		if p.outputs[number] == d {
+			return true
+		}
+		next = p.outputs[number].Secondary
 	}
-	return chain
+	return false
 }
 
 // OutputNames returns the outputs' names, in the order configured.

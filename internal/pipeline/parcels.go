@@ -35,10 +35,11 @@ func (w *plan) leavingTag(r *record.Record, c delivery.Copy) record.Tag {
 	return record.Tag{Text: w.lastTag, Reemitted: c.Reemitted}
 }
 
-// pack adds a record to an output's parcel.
-func (w *plan) pack(number int, r *record.Record, tag record.Tag, c delivery.Copy) {
+// pack adds a record to an output's parcel. The owner is that output, or the one whose secondary it is.
+func (w *plan) pack(number, owner int, r *record.Record, tag record.Tag, c delivery.Copy) {
 	view := r.View()
-	if key := w.pipeline.outputs[number].metadataKey; len(key) > 0 && view.HasMetadata() {
+	outputs := w.pipeline.outputs
+	if key := outputs[number].metadataKeyFor(outputs[owner]); len(key) > 0 && view.HasMetadata() {
 		w.scratch = view.AppendAllMetadata(w.scratch[:0])
 		fork := r.Fork()
 		setKeepingOriginal(fork.Root(), key, w.batch.Keep(w.scratch))

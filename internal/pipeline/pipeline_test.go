@@ -113,12 +113,17 @@ func TestASecondaryHasItsOutputsMetadataKey(t *testing.T) {
 		{`metadata_key: ""`, ""}: `{}`, {"metadata_key: k", ""}: `{"k":{"m":1}}`,
 		{"metadata_key: k", "metadata_key: own"}: `{"own":{"m":1}}`, {"retain_metadata: true", ""}: `{"_metadata":{"m":1}}`,
 	} {
-		p := load(t, "", fmt.Sprintf(`default_route: {outputs: c}
-outputs:
-  - {name: a, type: forward, servers: "127.0.0.1:1", secondary: b, %s}
-  - {name: b, type: file, path: b, secondary: c, %s}
-  - {name: c, type: file, path: c}`, settings[0], settings[1]))
-		wantEvents(t, p, []byte("\x92\x92\x01\x81\xa1m\x01\x80"), "c kube.x "+want)
+		dir := t.TempDir()
+		p := load(t, dir, fmt.Sprintf(`outputs:
+  - {name: a, type: forward, servers: %q, secondary: spill, secondary_after: 0, %s}
+  - {name: b, type: file, path: b, secondary: spill, metadata_key: other}
+  - {name: spill, type: file, path: spill, %s}`, testenv.FreeAddr(t), settings[0], settings[1]))
+		p.Start()
+		p.Flush(record.Tag{Text: "t"}, []byte("\x92\x92\x01\x81\xa1m\x01\x80"))
+		p.Close()
+		if got, err := os.ReadFile(filepath.Join(dir, "spill")); !strings.HasSuffix(string(got), `"record":`+want+"}\n") {
+			t.Errorf("%v gave %s and %v, want %s", settings, got, err, want)
+		}
 	}
 }
 

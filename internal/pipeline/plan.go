@@ -137,12 +137,12 @@ func (w *plan) address(d departure) {
 			}
 			*sent = true
 		}
-		w.pack(number, d.record, tag, c)
+		w.pack(number, number, d.record, tag, c)
 	}
 }
 
 // Rebuild implements delivery.Stages.
-func (p planner) Rebuild(ctx context.Context, chunk delivery.Chunk, copies []delivery.Copy, output int) delivery.Plan {
+func (p planner) Rebuild(ctx context.Context, chunk delivery.Chunk, copies []delivery.Copy, output, owner int) delivery.Plan {
 	w := p.read(ctx, chunk)
 	call := process.Call{Ctx: ctx, Tag: w.tag.Text, Repeat: true}
 	needed := make([]bool, len(w.batch.Records))
@@ -162,7 +162,7 @@ func (p planner) Rebuild(ctx context.Context, chunk delivery.Chunk, copies []del
 	}
 	for i, c := range copies {
 		r := w.leaving[i].record
-		w.pack(output, r, w.leavingTag(r, c), c)
+		w.pack(output, owner, r, w.leavingTag(r, c), c)
 	}
 	return w
 }
