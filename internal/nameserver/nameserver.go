@@ -3,6 +3,7 @@ package nameserver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -46,6 +47,17 @@ func (a Address) String() string { return a.hostPort }
 // It is always Go's own: a look-up in the C library holds one of the host's threads and outlives its time-out.
 func (a Address) Resolver() *net.Resolver {
 	return &net.Resolver{PreferGo: true, Dial: a.dial}
+}
+
+// NameIn returns a look-up's error with this server in it. Go names the system's, whichever was asked.
+func (a Address) NameIn(err error) error {
+	failure, ok := errors.AsType[*net.DNSError](err)
+	if !ok || a.hostPort == "" {
+		return err
+	}
+	named := *failure // look-ups that ran together share one
+	named.Server = a.hostPort
+	return &named
 }
 
 func (a Address) dial(ctx context.Context, network, server string) (net.Conn, error) {

@@ -113,14 +113,14 @@ func (o *Output) refresh(ctx context.Context) (err error) {
 	var found []Server
 	switch d := o.settings.Discovery; {
 	case d.DNS != "":
-		found, err = lookUpAddresses(lookup, o.resolver, d.DNS)
+		found, err = lookUpAddresses(lookup, o.nameserver.Resolver(), d.DNS)
 	case d.SRV != "":
-		found, err = lookUpServices(lookup, o.resolver, d.SRV)
+		found, err = lookUpServices(lookup, o.nameserver.Resolver(), d.SRV)
 	default:
 		found, err = readServers(string(d.File))
 	}
 	if err != nil {
-		return err
+		return o.nameserver.NameIn(err)
 	}
 	if !anyTakesKeys(found) {
 		return errors.New("it lists no peer")

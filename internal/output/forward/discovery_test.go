@@ -84,7 +84,7 @@ func TestANameThatDoesNotResolveYet(t *testing.T) {
 	dns := dnstest.Start(t)
 	all, port := onOnePort(t, 1, nil)
 	r := start(t, "connect_timeout: 1m, discovery: {dns: 'agg.test:%d', resolver: %q, interval: 1h}", port, dns.Addr())
-	r.refused("none found yet in the addresses of agg.test", "no such host")
+	r.refused("none found yet in the addresses of agg.test", "on "+dns.Addr()+": no such host")
 	dns.SetAddresses("agg.test", "127.0.0.1")
 	r.awaitFleet(1) // long before the interval
 	wantAllUsed(t, r, all)

@@ -51,7 +51,7 @@ func (o *Output) endpoint(server Server, discovered bool) wire.Endpoint {
 	e := o.template
 	e.Address, e.ServerName = server.address(), cmp.Or(server.serviceName, server.host())
 	if discovered {
-		e.Resolver = o.resolver
+		e.Nameserver = o.nameserver
 	}
 	c := &e.Credentials
 	c.SharedKey, c.Username, c.Password = cmp.Or(server.SharedKey, c.SharedKey), cmp.Or(server.Username, c.Username), cmp.Or(server.Password, c.Password)

@@ -12,12 +12,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"sluice/internal/nameserver"
 	"sluice/internal/output"
 	"sluice/internal/output/forward/wire"
 	"sluice/internal/record"
@@ -34,7 +34,7 @@ type Output struct {
 	keepOrder    bool
 	overdueAfter time.Duration
 	template     wire.Endpoint
-	resolver     *net.Resolver // for discovery and the peers that it finds
+	nameserver   nameserver.Address // for discovery and the peers that it finds
 
 	fleet     atomic.Pointer[fleet]
 	lookupErr atomic.Pointer[error] // of the latest failed look-up

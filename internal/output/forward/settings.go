@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"sluice/internal/config"
-	"sluice/internal/nameserver"
 	"sluice/internal/output"
 	"sluice/internal/output/forward/wire"
 	"sluice/internal/record"
@@ -70,7 +69,7 @@ func (s *Settings) Build(at config.Node, name string, scope telemetry.Scope) out
 	var found []Server
 	if s.Discovery != nil {
 		found = s.Discovery.check(at.Key("discovery"))
-		o.resolver = s.Discovery.Resolver.Resolver()
+		o.nameserver = s.Discovery.Resolver
 	}
 	o.fleet.Store(o.newFleet(found, nil))
 	return o
@@ -100,7 +99,6 @@ func (s *Settings) check(at config.Node) {
 func (s *Settings) endpointTemplate(at config.Node) wire.Endpoint {
 	hostname, _ := os.Hostname() // a name is all that the handshake needs, and any will do
 	template := wire.Endpoint{
-		Resolver:       nameserver.Address{}.Resolver(),
 		TLS:            s.TLS(at),
 		ConnectTimeout: s.ConnectTimeout,
 		Credentials: wire.Credentials{

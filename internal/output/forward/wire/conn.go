@@ -11,6 +11,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"sluice/internal/nameserver"
 )
 
 // missedPulses is how many of the kernel's keep-alive probes may go unanswered.
@@ -19,7 +21,7 @@ const missedPulses = 5
 // Endpoint is all that it takes to reach one peer. Equal endpoints can share connections.
 type Endpoint struct {
 	Address     string // host:port
-	Resolver    *net.Resolver
+	Nameserver  nameserver.Address
 	TLS         *tls.Config // nil for none
 	ServerName  string      // what the peer's certificate must name
 	Credentials Credentials
@@ -42,13 +44,13 @@ type Conn struct {
 // Dial connects and goes through the handshakes.
 func (e Endpoint) Dial(ctx context.Context) (*Conn, error) {
 	deadline := time.Now().Add(e.ConnectTimeout)
-	dialer := net.Dialer{Resolver: e.Resolver, Deadline: deadline}
+	dialer := net.Dialer{Resolver: e.Nameserver.Resolver(), Deadline: deadline}
 	if e.Pulse > 0 {
 		dialer.KeepAliveConfig = net.KeepAliveConfig{Enable: true, Idle: e.Pulse, Interval: e.Pulse, Count: missedPulses}
 	}
 	socket, err := dialer.DialContext(ctx, "tcp", e.Address)
 	if err != nil {
-		return nil, err
+		return nil, e.Nameserver.NameIn(err)
 	}
 	c := &Conn{socket: socket.(*net.TCPConn), stream: socket}
 	defer context.AfterFunc(ctx, c.Abort)()
@@ -193,10 +195,10 @@ func isTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
 
 // Ping sends Fluentd's UDP heartbeat and waits for the answer.
 func (e Endpoint) Ping(ctx context.Context, timeout time.Duration) error {
-	dialer := net.Dialer{Resolver: e.Resolver, Timeout: e.ConnectTimeout}
+	dialer := net.Dialer{Resolver: e.Nameserver.Resolver(), Timeout: e.ConnectTimeout}
 	socket, err := dialer.DialContext(ctx, "udp", e.Address)
 	if err != nil {
-		return err
+		return e.Nameserver.NameIn(err)
 	}
 	defer socket.Close()
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
