@@ -90,6 +90,8 @@ func TestLinksResolve(t *testing.T) {
 			}
 			if _, err := os.Stat(filepath.Join(testenv.Root(), target)); err != nil {
 				t.Errorf("%s links to %s, which does not exist", p.path, link[1])
+			} else if strings.HasPrefix(p.path, "docs/") && !regexp.MustCompile(`^(docs|conf|build/\w+)(/|$)`).MatchString(target) {
+				t.Errorf("%s links to %s, which is not installed with the docs", p.path, link[1])
 			} else if hasAnchor && !slices.Contains(readPage(t, target).anchors(), anchor) {
 				t.Errorf("%s links to %s, but there is no such heading", p.path, link[1])
 			}
