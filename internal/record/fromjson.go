@@ -12,6 +12,8 @@ import (
 	"github.com/tinylib/msgp/msgp"
 )
 
+const jsonSpace = " \t\r\n"
+
 // AppendFromJSON appends one JSON value as msgpack: see JSONReader.Append.
 func AppendFromJSON(dst, text []byte) ([]byte, error) {
 	return new(JSONReader).Append(dst, text)
@@ -52,7 +54,7 @@ func (r *JSONReader) appendWithin(dst, text []byte, levels int) ([]byte, error) 
 		return dst, errors.New("not JSON: the text is empty")
 	case err != nil:
 		return dst, fmt.Errorf("not JSON: %w", err)
-	case len(bytes.TrimSpace(text[r.decoder.InputOffset():])) > 0:
+	case len(bytes.TrimLeft(text[r.decoder.InputOffset():], jsonSpace)) > 0:
 		return dst, fmt.Errorf("not JSON: text follows the value at byte %d", r.decoder.InputOffset())
 	}
 	return out, nil

@@ -22,7 +22,7 @@ func TestJSONKeepsOrderAndDigits(t *testing.T) {
 	same(strings.Repeat("[", 256) + strings.Repeat("]", 256))
 	check(" [123456789012345678901234567890, 1e999]\r\n", `["123456789012345678901234567890","1e999"]`)
 	check("\"a\xffb\"", "\"a\uFFFDb\"")
-	for _, text := range []string{"", " ", "{", `{"a":1}x`, "1 2", "[1,]", "{1:2}", "]", strings.Repeat("[", 257) + strings.Repeat("]", 257)} {
+	for _, text := range []string{"", " ", "{", `{"a":1}x`, "1 2", "0\f", "{}\u00a0", "[1,]", "{1:2}", "]", strings.Repeat("[", 257) + strings.Repeat("]", 257)} {
 		if value, err := record.AppendFromJSON(nil, []byte(text)); err == nil || value != nil {
 			t.Errorf("%.20q was accepted", text)
 		}
