@@ -8,7 +8,9 @@ failed=()
 while IFS=: read -r -u 3 file declaration; do
 	package=./${file%/*} target=${declaration#func }
 	echo "== $package $target"
-	go test -run '^$' -fuzz "^$target\$" -fuzztime "$duration" "$package" || failed+=("$package $target")
+	# By default, shrinking one new input may take a minute, during which nothing else is tried.
+	go test -run '^$' -fuzz "^$target\$" -fuzztime "$duration" -fuzzminimizetime 100x "$package" ||
+		failed+=("$package $target")
 done 3< <(grep -roE --include='*_test.go' '^func Fuzz\w*' cmd internal plugin tests | sort)
 
 if ((${#failed[@]})); then
