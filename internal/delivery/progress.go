@@ -88,7 +88,7 @@ func (t tally) settled() int { return t[output.Delivered] + t[output.SetAside] +
 func (p *progress) settle(results []output.Result) (counts tally) {
 	i := 0
 	for number := range p.unsettled() {
-		if counts[results[i]]++; results[i] != output.Pending {
+		if counts[results[i]]++; results[i] != output.Pending && results[i] != output.Refused {
 			p.settled[number/64] |= 1 << (number % 64)
 		}
 		i++

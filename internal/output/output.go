@@ -18,17 +18,19 @@ type Settings interface {
 	Build(at config.Node, name string, scope telemetry.Scope) Output
 }
 
-// Output writes records to one destination. Holding, back-off, secondaries, and the counting and
-// logging of what Write returns are the delivery package's work.
+// Output writes records to one destination. Queueing, batching, back-off, retries, secondaries, and
+// the counting and logging of what Write returns are the delivery package's work.
 type Output interface {
 	// Start begins any background work. It does not wait for the destination, which may be down.
 	Start()
 	// Write sends events in order, and notes in results, which is as long and starts out Pending,
-	// what became of each. It returns an error if any stays Pending; those come again later.
+	// what became of each. It returns an error if any is left Pending or Refused. Those come again
+	// later, so Write does not wait and try again by itself.
 	//
-	// It is called from several goroutines at once. ctx has no deadline, so Write bounds its own
-	// waits; ctx ends at exit, and Write then returns at once. It changes no event, and keeps or
-	// reads nothing of them after it returns.
+	// It is called from several goroutines at once, with up to some megabytes of events. They are
+	// usually of one partition, but Write must take any mix. ctx has no deadline, so Write bounds
+	// its own waits; ctx ends at exit, and Write then returns at once. It changes no event, and
+	// keeps or reads nothing of them after it returns.
 	Write(ctx context.Context, events []Event, results []Result) error
 	// Explain says where an event would go, such as its peer or collection, without the network.
 	// It works without Start.
@@ -36,6 +38,17 @@ type Output interface {
 	// Close ends the background work and frees every connection, promptly even in an outage.
 	// It follows Start, and no Write is running.
 	Close()
+}
+
+// Partitioner is an Output whose destination has parts that can be slow or fail alone, such as peers
+// or collections. Each partition has one write at a time, in order, and waits for no other.
+type Partitioner interface {
+	// Partition sets names[i] to the partition of events[i]. Events that must stay in order get one
+	// name, whatever is up or down. A name is stored with its events, so it holds no secret, and it
+	// only schedules them: Write decides where they go.
+	//
+	// It is called during each flush, from several goroutines at once, and never waits.
+	Partition(events []Event, names []string)
 }
 
 // MetadataCarrier is an Output that may send records' metadata itself, in place of metadata_key.
@@ -52,22 +65,26 @@ type OrderKeeper interface {
 type Event struct {
 	Record *record.View
 	Tag    record.Tag
-	// ID is unique to this copy of the record and the same on every try. It has the layout of a
-	// MongoDB ObjectId: four bytes of seconds, then eight that count up from a random start.
+	// ID is unique to this copy of the record and the same on every try, also after a restart.
+	// It has the layout of a MongoDB ObjectId: four bytes of seconds, then eight that count up from
+	// a random start.
 	ID [12]byte
 	// Diverted marks an event that its own output failed to take, now given to the secondary.
 	Diverted bool
+	// Refusals counts the writes since the start that ended with this event Refused.
+	Refusals int
 }
 
 // Result is what became of one event.
 type Result uint8
 
-// The results. All but Pending settle the event.
+// The results. All but Pending and Refused settle the event.
 const (
-	Pending   Result = iota
-	Delivered        // acknowledged as it is
-	SetAside         // acknowledged as record.BrokenKey data
-	Dropped          // invalid, and the user asked for such records to be dropped
+	Pending   Result = iota // not written; it keeps its place at the head of its partition
+	Refused                 // turned down, perhaps for its own content; it is tried later, and those behind it go first
+	Delivered               // acknowledged as it is
+	SetAside                // acknowledged as record.BrokenKey data
+	Dropped                 // invalid, and the user asked for such records to be dropped
 )
 
 // ErrRefused is wrapped by a Write error when the destination works but refuses these events for

@@ -20,7 +20,7 @@ type Agent struct {
 
 // Start runs the instance that an [OUTPUT] section describes, or logs why not and returns nil.
 // logs makes a log for a source such as output:sluice:web.
-func (a *Agent) Start(keys config.Keys, logs func(source string) *slog.Logger) *Pipeline {
+func (a *Agent) Start(keys config.Keys, _ Host, logs func(source string) *slog.Logger) *Pipeline {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	var report config.Report
@@ -52,6 +52,9 @@ func (a *Agent) Start(keys config.Keys, logs func(source string) *slog.Logger) *
 	p.scope.Log.Info("started", "version", version.String(), "routes", len(p.settings.Routes), "outputs", strings.Join(p.OutputNames(), ","))
 	return p
 }
+
+// Run follows the Start of the last section, and precedes the first flush.
+func (a *Agent) Run() {}
 
 // Stop closes an instance, and frees its id and its share of a metrics port.
 func (a *Agent) Stop(p *Pipeline) {

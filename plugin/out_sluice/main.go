@@ -39,7 +39,7 @@ func sluiceInit(plugin unsafe.Pointer) int {
 	return fluentbit.Callback(fluentbit.Error, func() int {
 		defer relay.Drain()
 		section := fluentbit.NewInstance(plugin, fluentbit.Output)
-		instance := agent.Start(section.Key, relay.Logs(section))
+		instance := agent.Start(section.Key, pipeline.Host{}, relay.Logs(section))
 		if instance == nil {
 			return fluentbit.Error
 		}
