@@ -95,9 +95,9 @@ func BenchmarkEncode(b *testing.B) {
 			var err error
 			b.ReportAllocs()
 			for b.Loop() {
-				for _, share := range r.split(chunk) {
+				for _, batch := range r.split(chunk) {
 					encoded = encoded[:0]
-					for _, i := range share.events {
+					for _, i := range batch.events {
 						if encoded, err = encoder.Append(encoded, &chunk[i]); err != nil {
 							b.Fatal(err)
 						}

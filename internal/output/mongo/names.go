@@ -34,12 +34,14 @@ type namer struct {
 	tagMapped            bool
 	prefix               string
 	longest              int
+	constant             bool // every event has the same namespace
 }
 
 func (s *Settings) namer(at config.Node, fromURI string) *namer {
 	n := &namer{
 		database: s.Database, collection: s.Collection, defaultDatabase: fromURI,
 		tagMapped: s.TagMapped, prefix: s.RemoveTagPrefix, longest: longestNamespace,
+		constant: s.Database.IsConstant() && s.Collection.IsConstant() && !s.TagMapped,
 	}
 	if s.TimeSeries != nil {
 		n.longest -= len(bucketsPrefix)

@@ -50,10 +50,10 @@ func TestOverlongNamesStayApart(t *testing.T) {
 }
 
 func TestSplitTellsNamesThatJoinAlike(t *testing.T) {
-	shares := load(t, "nodes: h, database: $d, collection: $c").split(events(t,
+	batches := load(t, "nodes: h, database: $d, collection: $c").split(events(t,
 		`{"d":"ab","c":"c"}`, `{"d":"a","c":"bc"}`, `{"d":"ab","c":"c"}`, `{"d":"a$","c":"c"}`, `{"d":"a.","c":"c"}`))
-	if len(shares) != 3 || len(shares[0].events) != 2 || len(shares[2].events) != 2 {
-		t.Errorf("%d shares: %v", len(shares), shares)
+	if len(batches) != 3 || len(batches[0].events) != 2 || len(batches[2].events) != 2 {
+		t.Errorf("%d batches: %v", len(batches), batches)
 	}
 }
 
@@ -72,4 +72,16 @@ func FuzzNames(f *testing.F) {
 			t.Errorf("%q became %q", got, again)
 		}
 	})
+}
+
+func TestPartitionIsTheNamespace(t *testing.T) {
+	r := load(t, "nodes: h, database: $d, collection: $c")
+	written := events(t, `{"d":"ab","c":"c"}`, `{"d":"ab","c":"c"}`, `{"d":"a","c":"bc"}`, `{"d":"a$","c":"c"}`, `{"d":"ab","c":"c"}`)
+	names := make([]string, len(written))
+	for range 2 {
+		r.Partition(written, names)
+		if got := strings.Join(names, " "); got != "ab.c ab.c a.bc a_.c ab.c" {
+			t.Error(got)
+		}
+	}
 }

@@ -18,8 +18,8 @@ import (
 const (
 	// sideBySide is how many collections one write fills at once.
 	sideBySide = 8
-	// remembered caps each cache of names. Forgetting one costs a few commands, nothing more.
-	remembered = 10_000
+	// cacheSize caps each cache of names. Forgetting one costs a few commands, nothing more.
+	cacheSize = 10_000
 )
 
 // Output stores records in MongoDB.
@@ -37,10 +37,11 @@ type Output struct {
 	// spellings holds the server's names of databases that exist in other letter case than ours.
 	spellings *lru.Cache[string, string]
 	buffers   sync.Pool
+	resolvers sync.Pool
 }
 
 func newCache[K comparable, V any]() *lru.Cache[K, V] {
-	cache, _ := lru.New[K, V](remembered) // it fails only for a size below 1
+	cache, _ := lru.New[K, V](cacheSize) // it fails only for a size below 1
 	return cache
 }
 
@@ -60,51 +61,21 @@ func (o *Output) Explain(event output.Event) string {
 	return o.names.namespace(&event, new(record.Finder)).String()
 }
 
-// share is the events of one write that go to one collection, as indexes in order.
-type share struct {
-	namespace
-	events []int
-}
-
-func (o *Output) split(events []output.Event) []*share {
-	var (
-		shares  []*share
-		finder  record.Finder
-		key     []byte
-		byKey   = map[string]*share{}
-		byNames = map[namespace]*share{}
-	)
-	for i := range events {
-		key = o.names.appendKey(key[:0], &events[i], &finder)
-		found := byKey[string(key)]
-		if found == nil {
-			names := o.names.namespace(&events[i], &finder)
-			if found = byNames[names]; found == nil {
-				found = &share{namespace: names}
-				byNames[names], shares = found, append(shares, found)
-			}
-			byKey[string(key)] = found
-		}
-		found.events = append(found.events, i)
-	}
-	return shares
-}
-
 // Write stores the events. Its error wraps output.ErrRefused if every failure was a refusal.
 func (o *Output) Write(ctx context.Context, events []output.Event, results []output.Result) error {
 	client, err := o.conn.Client(ctx)
 	if err != nil {
 		return err
 	}
-	shares := o.split(events)
-	failures := make([]error, len(shares))
+	batches := o.split(events)
+	failures := make([]error, len(batches))
 	var next atomic.Int64
 	// Once the server has failed, each further collection would only wait for the same answer.
 	var down atomic.Bool
 	work := func() {
 		w := writer{Output: o, buffers: o.takeBuffers(), client: client, events: events, results: results}
-		for i := int(next.Add(1) - 1); i < len(shares) && !down.Load(); i = int(next.Add(1) - 1) {
-			failures[i] = o.scope.Guard(func() error { return w.write(ctx, shares[i]) })
+		for i := int(next.Add(1) - 1); i < len(batches) && !down.Load(); i = int(next.Add(1) - 1) {
+			failures[i] = o.scope.Guard(func() error { return w.write(ctx, batches[i]) })
 			if failures[i] != nil && !isRefusal(failures[i]) {
 				down.Store(true)
 			}
@@ -112,7 +83,7 @@ func (o *Output) Write(ctx context.Context, events []output.Event, results []out
 		o.returnBuffers(w.buffers)
 	}
 	var helpers sync.WaitGroup
-	for range min(sideBySide, len(shares)) - 1 {
+	for range min(sideBySide, len(batches)) - 1 {
 		helpers.Add(1)
 		o.scope.Go(func() {
 			defer helpers.Done()
@@ -121,11 +92,11 @@ func (o *Output) Write(ctx context.Context, events []output.Event, results []out
 	}
 	work()
 	helpers.Wait()
-	return o.summarise(shares, failures)
+	return o.summarise(batches, failures)
 }
 
 // summarise returns the failure that says most about the server: one that is no refusal, if there is any.
-func (o *Output) summarise(shares []*share, failures []error) error {
+func (o *Output) summarise(batches []*batch, failures []error) error {
 	var refused []string
 	var first error
 	for i, err := range failures {
@@ -133,9 +104,9 @@ func (o *Output) summarise(shares []*share, failures []error) error {
 			continue
 		}
 		if !isRefusal(err) {
-			return fmt.Errorf("writing to %s at %s: %w", shares[i].namespace, o.conn, err)
+			return fmt.Errorf("writing to %s at %s: %w", batches[i].namespace, o.conn, err)
 		}
-		if refused = append(refused, shares[i].String()); first == nil {
+		if refused = append(refused, batches[i].String()); first == nil {
 			first = err
 		}
 	}

@@ -55,7 +55,7 @@ type writer struct {
 }
 
 // write settles one collection's events, trying again while the cause is likely to pass in seconds.
-func (w *writer) write(ctx context.Context, s *share) error {
+func (w *writer) write(ctx context.Context, s *batch) error {
 	var giveUp time.Time
 	pending, respelled := s.events, false
 	for retries := 0; ; retries++ {

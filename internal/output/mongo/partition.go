@@ -1,0 +1,106 @@
+package mongo
+
+import (
+	"bytes"
+
+	"sluice/internal/output"
+	"sluice/internal/record"
+)
+
+// target is a namespace with its text, which all events that go there share.
+type target struct {
+	namespace
+	text string
+}
+
+// resolver finds events' namespaces for one goroutine. It remembers the names that it has made, so
+// that an event costs only the filling in of the templates.
+type resolver struct {
+	names   *namer
+	finder  record.Finder
+	targets map[string]*target // by namer.appendKey
+	key     []byte
+	// Neighbours in a chunk mostly go to one collection, which spares the look-up.
+	lastKey []byte
+	last    *target
+}
+
+func (o *Output) takeResolver() *resolver {
+	if r, ok := o.resolvers.Get().(*resolver); ok {
+		return r
+	}
+	return &resolver{names: o.names, targets: map[string]*target{}}
+}
+
+func (o *Output) returnResolver(r *resolver) {
+	r.finder = record.Finder{} // it points into the records, whose memory is used again
+	o.resolvers.Put(r)
+}
+
+func (r *resolver) resolve(event *output.Event) *target {
+	if r.last != nil && r.names.constant {
+		return r.last
+	}
+	r.key = r.names.appendKey(r.key[:0], event, &r.finder)
+	if bytes.Equal(r.key, r.lastKey) {
+		return r.last
+	}
+	found := r.targets[string(r.key)]
+	if found == nil {
+		names := r.names.namespace(event, &r.finder)
+		found = &target{names, names.String()}
+		r.remember(found)
+	}
+	r.last = found
+	r.key, r.lastKey = r.lastKey, r.key
+	return found
+}
+
+// remember keeps the target under the current key. Keys come from records, so both their number and
+// their length are bounded.
+func (r *resolver) remember(found *target) {
+	if len(r.key) > 2*longestNamespace {
+		return
+	}
+	if len(r.targets) >= cacheSize {
+		clear(r.targets)
+	}
+	r.targets[string(r.key)] = found
+}
+
+// Partition implements output.Partitioner, with one partition for each database and collection.
+func (o *Output) Partition(events []output.Event, names []string) {
+	r := o.takeResolver()
+	defer o.returnResolver(r)
+	for i := range events {
+		names[i] = r.resolve(&events[i]).text
+	}
+}
+
+// batch is the events of one write that go to one collection, as indexes in order.
+type batch struct {
+	namespace
+	events []int
+}
+
+// split groups the events of a write by collection.
+func (o *Output) split(events []output.Event) []*batch {
+	r := o.takeResolver()
+	defer o.returnResolver(r)
+	var batches []*batch
+	var current *batch
+	byNamespace := map[namespace]*batch{}
+	for i := range events {
+		names := r.resolve(&events[i]).namespace
+		if current == nil || current.namespace != names {
+			current = byNamespace[names]
+		}
+		if current == nil {
+			current = &batch{namespace: names}
+			byNamespace[names] = current
+			batches = append(batches, current)
+		}
+		current.events = append(current.events, i)
+	}
+	return batches
+}
