@@ -19,6 +19,9 @@ type Call struct {
 	// Repeat says that the records were processed before and are being rebuilt for a retry.
 	// Nothing is then counted, logged or dropped.
 	Repeat bool
+	// Trial makes the steps edit and drop as a real run would, but count, log and remember nothing.
+	// Caches of look-ups may still fill, since they change no result.
+	Trial bool
 	// Trace, if set, is told what each step did to each record.
 	Trace func(StepTrace)
 }

@@ -61,6 +61,14 @@ func TestRepeatNeitherCountsNorLogsNorDrops(t *testing.T) {
 	}
 }
 
+func TestATrialDropsButNeitherCountsNorLogs(t *testing.T) {
+	g, log := loggingRig(t, convertThenDrop)
+	got := bodiesOf(g.chain.Run(Call{Trial: true}, recordtest.Records(t, `{"n":"2"}`, `{"n":"1"}`, `{"n":"x"}`)))
+	if got != `{"n":1} {"n":"x"}` || g.failures()+g.count("records_dropped_total", "")+log.Len() != 0 {
+		t.Errorf("got %s, %d failures, log %q", got, g.failures(), log)
+	}
+}
+
 func TestFailuresAreLoggedOnceWithoutTheValue(t *testing.T) {
 	g, log := loggingRig(t, convertThenDrop)
 	for range 3 {
@@ -124,7 +132,7 @@ func (panicking) apply(f *field) error {
 }
 
 func TestARecordGoesOnWithoutTheStepThatPanicked(t *testing.T) {
-	for repeat, wantPanics := range map[bool]int{false: 3, true: 0} {
+	for trial, wantPanics := range map[bool]int{false: 3, true: 0} {
 		g, log := loggingRig(t, `[{type: decode_url, fields: "*"}, {type: modify, set: {next: 1}}]`)
 		ended, usual := 0, g.chain.steps[0].newWorker
 		g.chain.steps[0].newWorker = func() worker {
@@ -132,12 +140,12 @@ func TestARecordGoesOnWithoutTheStepThatPanicked(t *testing.T) {
 			w.own = panicking{&ended}
 			return w
 		}
-		got := bodiesOf(g.chain.Run(Call{Repeat: repeat}, recordtest.Records(t, `{"a":"boom"}`, `{"a":"x"}`, `{"a":"x","b":"boom"}`, `{"a":"boom"}`)))
+		got := bodiesOf(g.chain.Run(Call{Trial: trial}, recordtest.Records(t, `{"a":"boom"}`, `{"a":"x"}`, `{"a":"x","b":"boom"}`, `{"a":"boom"}`)))
 		if want := `{"a":"boom","next":1} {"a":true,"next":1} {"a":"x","b":"boom","next":1} {"a":"boom","next":1}`; got != want {
 			t.Errorf("got %s", got)
 		}
-		if panics := g.count("processor_failures_total", "panic"); panics != wantPanics || ended != 1 || (log.Len() == 0) != repeat {
-			t.Errorf("repeat %v: %d panics, ended %d times, log %q", repeat, panics, ended, log)
+		if panics := g.count("processor_failures_total", "panic"); panics != wantPanics || ended != 1 || (log.Len() == 0) != trial {
+			t.Errorf("trial %v: %d panics, ended %d times, log %q", trial, panics, ended, log)
 		}
 	}
 }

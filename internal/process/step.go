@@ -85,7 +85,7 @@ func (s *step) run(call Call, records []*record.Record) []*record.Record {
 	p.run()
 	kept := p.kept
 	clear(records[kept:])
-	if !call.Repeat {
+	if !call.Repeat && !call.Trial {
 		p.report()
 	}
 	if p.panics == 0 { // otherwise the worker's memory is not to be trusted
@@ -113,7 +113,7 @@ func (p *pass) run() {
 }
 
 func (p *pass) guard(work func()) (err error) {
-	if !p.Repeat {
+	if !p.Repeat && !p.Trial {
 		return p.step.scope.Guard(func() error {
 			work()
 			return nil
