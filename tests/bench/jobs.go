@@ -25,11 +25,14 @@ type job struct {
 	longer  int // multiplies the records
 	// native says whether Fluent Bit's own filters run it too.
 	native bool
+	// onDisk gives Fluent Bit filesystem storage, and with that sluice its state folder.
+	onDisk bool
 }
 
 func jobs() []job {
 	return []job{
 		{name: "route", workers: 1, scale: 1, longer: 1, native: true},
+		{name: "route-on-disk", workers: 1, scale: 1, longer: 1, native: true, onDisk: true},
 		{name: "enrich", work: enrich, workers: 1, scale: 1, longer: 1, native: true},
 		{name: "interleaved", shape: shape{interleaved: true}, workers: 1, scale: 1, longer: 1, native: true},
 		{name: "json", work: parseJSON, shape: shape{json: true}, workers: 1, scale: 1, longer: 1, native: true},
@@ -52,17 +55,30 @@ type setup struct {
 	database string
 }
 
-func service(inputPort int) string {
+// service returns the sections that all contenders share.
+func (j job) service(inputPort int) string {
+	storagePath := ""
+	if j.onDisk {
+		storagePath = "    storage.path storage\n"
+	}
 	return fmt.Sprintf(`[SERVICE]
     Flush        0.05
     Grace        1
     Log_Level    warn
     Parsers_File parsers.conf
-[INPUT]
+%s[INPUT]
     Name   forward
     Listen 127.0.0.1
     Port   %d
-`, inputPort)
+    storage.type %s
+`, storagePath, inputPort, j.storageType())
+}
+
+func (j job) storageType() string {
+	if j.onDisk {
+		return "filesystem"
+	}
+	return "memory"
 }
 
 const parsers = `[PARSER]
@@ -110,6 +126,7 @@ func (s setup) native() map[string]string {
     Match kube.*
     Rule  $kubernetes['namespace_name'] ^(team-[0-7])$ tenant.$1 false
     Emitter_Mem_Buf_Limit 8G
+    Emitter_Storage.type  %s
 [FILTER]
     Name     throttle
     Match    tenant.*
@@ -122,7 +139,7 @@ func (s setup) native() map[string]string {
     Upstream upstream.conf
     Workers  %d
     Require_ack_response true
-`, filters, s.workers)}
+`, s.storageType(), filters, s.workers)}
 }
 
 func (s setup) sluice() map[string]string {

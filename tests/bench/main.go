@@ -15,8 +15,9 @@ import (
 )
 
 type bench struct {
-	plugin, data    string
-	records, rounds int
+	plugin, otherPlugin, data string
+	records, rounds           int
+	contenders                string
 }
 
 // standing is one job's medians, by contender.
@@ -28,6 +29,8 @@ type standing struct {
 func main() {
 	var b bench
 	flag.StringVar(&b.plugin, "plugin", "bin/out_sluice.so", "the plugin")
+	flag.StringVar(&b.otherPlugin, "compare", "", "another build of the plugin, which runs in turn as the contender other")
+	flag.StringVar(&b.contenders, "contenders", "null,native,other,sluice", "the contenders to run")
 	flag.StringVar(&b.data, "data", "../shared/data", "the public test data")
 	flag.IntVar(&b.records, "records", 960_000, "records in each run")
 	flag.IntVar(&b.rounds, "rounds", 5, "runs of each contender, in turn")
@@ -47,6 +50,9 @@ func (b *bench) run(only, chart string) error {
 		return err
 	}
 	b.plugin, _ = filepath.Abs(b.plugin)
+	if b.otherPlugin != "" {
+		b.otherPlugin, _ = filepath.Abs(b.otherPlugin)
+	}
 	b.data, _ = filepath.Abs(b.data)
 	accessLog := filepath.Join(b.data, "access-log", "access.log")
 	corpus, err := newCorpus(accessLog, shape{})
@@ -69,7 +75,7 @@ func (b *bench) run(only, chart string) error {
 			standings = append(standings, s)
 		}
 	}
-	for _, contender := range []string{native, sluice} {
+	for _, contender := range b.choose(native, sluice) {
 		if chosen.MatchString("idle") {
 			share, err := b.idle(contender, corpus)
 			if err != nil {
@@ -90,9 +96,9 @@ func (b *bench) measure(j job, accessLog string) (standing, error) {
 	if err != nil {
 		return s, err
 	}
-	contenders := []string{sluice}
+	contenders := b.choose(sluice)
 	if j.native {
-		contenders = []string{floor, native, sluice}
+		contenders = b.choose(floor, native, sluice)
 	}
 	cpu, rate, memory := map[string][]float64{}, map[string][]float64{}, map[string][]float64{}
 	for range max(b.rounds/j.longer, 1) {
@@ -111,13 +117,25 @@ func (b *bench) measure(j job, accessLog string) (standing, error) {
 		if c == floor {
 			perSecond = "paced"
 		}
-		if j.native {
+		if cpu[native] != nil {
 			ratio = fmt.Sprintf("%.2f", median(cpu[native])/r.cpuPerRecord)
 		}
 		spread := fmt.Sprintf("(%.2f, %.2f)", slices.Min(cpu[c]), slices.Max(cpu[c]))
 		fmt.Printf("%-22s %-7s %13.2f %15s %10s %9.0f %16s\n", j.name, c, r.cpuPerRecord, spread, perSecond, r.peakMiB, ratio)
 	}
+	if cpu[other] != nil && cpu[sluice] != nil {
+		fmt.Printf("%-22s sluice takes %.2f times the CPU of the other build\n", j.name, median(cpu[sluice])/median(cpu[other]))
+	}
 	return s, nil
+}
+
+// choose returns those of a job's contenders that the flags ask for, with the other build if there is one.
+func (b *bench) choose(contenders ...string) []string {
+	if b.otherPlugin != "" {
+		contenders = append(contenders, other)
+	}
+	wanted := strings.Split(b.contenders, ",")
+	return slices.DeleteFunc(contenders, func(c string) bool { return !slices.Contains(wanted, c) })
 }
 
 func median(values []float64) float64 {

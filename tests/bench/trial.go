@@ -10,8 +10,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"sluice/internal/testenv"
 )
@@ -29,6 +30,8 @@ const (
 	floor  = "null"
 	native = "native"
 	sluice = "sluice"
+	// other is the second build of the plugin, which -compare names.
+	other = "other"
 )
 
 // result is one run's measurements of the whole Fluent Bit process.
@@ -72,16 +75,20 @@ func (b *bench) start(j job, contender string, records int) (a *agent, err error
 	}
 	a.input, a.stop = testenv.Loopback(port), append(a.stop, release, func() { os.RemoveAll(dir) })
 
-	files := map[string]func() map[string]string{floor: s.null, native: s.native, sluice: s.sluice}[contender]()
-	files["fluent-bit.conf"], files["parsers.conf"] = service(port)+files["fluent-bit.conf"], parsers
+	files := map[string]func() map[string]string{floor: s.null, native: s.native, sluice: s.sluice, other: s.sluice}[contender]()
+	files["fluent-bit.conf"], files["parsers.conf"] = j.service(port)+files["fluent-bit.conf"], parsers
 	for name, text := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			return a, err
 		}
 	}
 	command := exec.Command("fluent-bit", "-c", "fluent-bit.conf")
-	if command.Dir = dir; contender == sluice {
+	command.Dir = dir
+	switch contender {
+	case sluice:
 		command.Args = append(command.Args, "-e", b.plugin)
+	case other:
+		command.Args = append(command.Args, "-e", b.otherPlugin)
 	}
 	if a.Process, err = testenv.StartProcess(command); err != nil {
 		return a, err
@@ -186,12 +193,11 @@ func (b *bench) idle(contender string, corpus []message) (float64, error) {
 
 // cpu returns the user and system time of all the process's threads.
 func (a *agent) cpu() time.Duration {
-	const tick, userField = 10 * time.Millisecond, 11
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", a.PID()))
-	fields := strings.Fields(string(stat[strings.LastIndex(string(stat), ")")+1:]))
-	user, _ := strconv.Atoi(fields[userField])
-	system, _ := strconv.Atoi(fields[userField+1])
-	return time.Duration(user+system) * tick
+	// This is the clock that clock_getcpuclockid(3) gives. /proc counts in steps of 10 ms, too coarse for short runs.
+	clock := int32(^a.PID()<<3 | 2)
+	var spent unix.Timespec
+	_ = unix.ClockGettime(clock, &spent) // an agent that has ended fails its run for want of records
+	return time.Duration(spent.Nano())
 }
 
 func (a *agent) peakMiB() float64 {
