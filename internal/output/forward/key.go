@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
@@ -67,4 +68,23 @@ func (k *keyMaker) appendKey(dst []byte, event *output.Event, finder *record.Fin
 		return append(dst, k.slice.of(event.Tag.Base())...)
 	}
 	return append(dst, event.Tag.Base()...)
+}
+
+// keyReader reads the keys of one batch of events in turn. It must not outlive that batch.
+type keyReader struct {
+	*keyMaker
+	finder     record.Finder
+	previous   *output.Event
+	key, spare []byte
+}
+
+// read returns an event's key, valid until the next call, and whether it differs from the previous one.
+func (r *keyReader) read(event *output.Event) (key []byte, changed bool) {
+	previous := r.previous
+	r.previous = event
+	if previous != nil && len(r.fields) == 0 && event.Tag == previous.Tag {
+		return r.key, false
+	}
+	r.key, r.spare = r.appendKey(r.spare[:0], event, &r.finder), r.key
+	return r.key, previous == nil || !bytes.Equal(r.key, r.spare)
 }
