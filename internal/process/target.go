@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"sluice/internal/config"
 	"sluice/internal/record"
 )
 
@@ -14,6 +15,31 @@ type Target struct {
 
 // isTimestamp reports whether the destination is the record's time.
 func (t *Target) isTimestamp() bool { return strings.TrimPrefix(t.Destination, ".") == "@timestamp" }
+
+// sendTo gives the selectors their destination, and reports a faulty one on the step's node.
+// Without a destination, a result of several keys goes to the map at prefix, if there is a prefix.
+func (t *Target) sendTo(at config.Node, selectors []selector, prefix record.Path, makes result) {
+	var d *destination
+	var err error
+	switch {
+	case t.Destination != "":
+		d, err = parseDestination(prefix, t.Destination)
+	case makes == manyKeys && !prefix.IsZero():
+		d = newDestination(newName(record.Path{}, prefix))
+	default:
+		return
+	}
+	if err == nil && makes == oneValue && d.name.path.IsZero() {
+		err = errors.New("must name a field, since the result is one value")
+	}
+	if err != nil {
+		at.Key("destination").Errorf("%v", err)
+		return
+	}
+	for i := range selectors {
+		selectors[i].destination = d.of(&selectors[i])
+	}
+}
 
 // placeholder takes the place of ${field} while a destination is parsed as a field path.
 const placeholder = "__sluice_field__"

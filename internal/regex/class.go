@@ -1,6 +1,7 @@
 package regex
 
 import (
+	"slices"
 	"unicode/utf8"
 
 	"github.com/dlclark/regexp2/v2/syntax"
@@ -38,6 +39,8 @@ func newClass(node *syntax.RegexNode) *class {
 		c.ascii[r] = c.wide(r)
 	}
 	switch {
+	case node.IsSetFamily() && isASCIISet(node.Set):
+		c.wide = nil
 	case node.IsSetFamily() || char >= utf8.RuneSelf:
 	case negated:
 		c.allBut = int(char)
@@ -45,6 +48,11 @@ func newClass(node *syntax.RegexNode) *class {
 		c.wide = nil
 	}
 	return c
+}
+
+func isASCIISet(set *syntax.CharSet) bool {
+	members := set.GetSetChars(utf8.RuneSelf)
+	return !set.IsNegated() && len(members) > 0 && slices.Max(members) < utf8.RuneSelf
 }
 
 // widthAt returns the length of the character at pos, or 0 if it is not in the class or there is none.

@@ -43,6 +43,9 @@ func compile(root *syntax.RegexNode, names []string, dialect Dialect) (*Regex, e
 			return in.op != opSave || int(in.slot) >= 2*len(names)
 		})]
 	}
+	if r.opening == nil || r.opening.op != opTextStart {
+		r.prefix = newPrefixFilter(r.program)
+	}
 	return r, nil
 }
 

@@ -95,6 +95,15 @@ func (g generator) text() string {
 	return text.String()
 }
 
+// longText has stretches of ASCII that are long enough for the prefix filter to skip.
+func (g generator) longText() string {
+	var text strings.Builder
+	for range g.IntN(16) {
+		text.WriteString(g.pick("a", "b", "ab", "aab", "k", "K", "1", " ", "\n", "--", "zzzzz", "zzzzzzzzz"))
+	}
+	return text.String() + g.text()
+}
+
 func (g generator) character() string {
 	return g.pick("a", "a", "b", "k", "é", " ", ".", `\w`, `\W`, `\d`, `\S`, `\n`, "[ab]", "[^a]", "[^é]", "[aé]", `\p{L}`, `\x{fffd}`)
 }
@@ -128,7 +137,7 @@ func (g generator) check(t *testing.T) {
 	if g.IntN(10) == 0 {
 		expression = fmt.Sprintf(`(%s)%s\1`, g.pick("a*", "[ab]+?", `\w|é`), expression)
 	}
-	checkAgainstReference(t, g.pick("", "(?m)")+expression, Java, g.text(), g.text(), g.text(), g.text())
+	checkAgainstReference(t, g.pick("", "(?m)")+expression, Java, g.text(), g.text(), g.text(), g.longText(), g.longText())
 }
 
 func TestSameMatchesAsRegexp2(t *testing.T) {

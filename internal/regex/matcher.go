@@ -121,7 +121,7 @@ func (m *Matcher) search(r *Regex) (Match, error) {
 		m.slots[i] = -1
 	}
 	text, first := m.text, r.program[0].first
-	for start := m.from; start <= len(text); start = next(text, start) {
+	for start := m.from; start <= len(text); start = r.prefix.skip(text, next(text, start)) {
 		if !first.allows(text, start) {
 			continue
 		}

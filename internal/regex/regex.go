@@ -33,6 +33,7 @@ type Regex struct {
 
 	needle  []byte // text that every match contains, if any
 	opening *instruction
+	prefix  *prefixFilter
 }
 
 // Compile compiles an expression.
