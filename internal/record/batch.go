@@ -13,6 +13,8 @@ type Batch struct {
 	Records []*Record
 	// Broken counts those among them that hold unreadable bytes under BrokenKey.
 	Broken int
+	// Source is given to the records that Read adds from now on. Reset clears it.
+	Source *Source
 
 	records slab[Record]
 	objects slab[Object]
@@ -30,6 +32,7 @@ type Batch struct {
 func (b *Batch) Reset() {
 	clear(b.Records)
 	b.Records, b.Broken = b.Records[:0], 0
+	b.Source = nil
 	b.records.reset()
 	b.objects.reset()
 	b.fields.reset()

@@ -48,7 +48,7 @@ func TestPaths(t *testing.T) {
 	check(`{"a.b":"flat"}`, "$a['b']", "")
 	check(`{"a b":1}`, "$['a b']", "1")
 	check(`{"a":{"b":1,"b":2}}`, "a.b", "2")
-	for _, text := range []string{"", "a..b", "a.", "$", "$a[b]", "$a['b", "$a.b", "a['b']"} {
+	for _, text := range []string{"", "a..b", "a.", "$", "$a[b]", "$a['b"} {
 		if _, err := record.ParsePath(text); err == nil {
 			t.Errorf("%q was accepted", text)
 		}

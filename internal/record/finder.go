@@ -1,6 +1,10 @@
 package record
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/tinylib/msgp/msgp"
+)
 
 // Finder looks up paths and remembers, by address, what it found inside nested maps.
 // The zero Finder is ready. It serves one goroutine and must not outlive the batch it looked into,
@@ -10,6 +14,11 @@ type Finder struct {
 		in    *byte
 		steps *step
 		found Value
+	}
+	tags [ways]struct {
+		tag   Tag
+		steps *step
+		value Value
 	}
 }
 
@@ -21,15 +30,51 @@ const ways = 4
 
 var emptyMap = Value{0x80}
 
-// Get returns the value at path.
+// Get returns the value at path, as Record.Get does. An output uses GetWithTag.
 func (f *Finder) Get(view *View, path Path) Value {
-	if len(path.steps) == 0 {
+	switch {
+	case path.kind == toField:
+	case path.IsTag():
+		return f.tagValue(view.Source.Tag(), path)
+	case view.Source.NamesContainer():
+		n := path.kind - toNamespaceName
+		return view.Source.containerName(n, f.inView(view, nestedNames[n]))
+	}
+	return f.inView(view, path.steps)
+}
+
+// GetWithTag is Get for a record whose route may have given it another tag, which $TAG then names.
+func (f *Finder) GetWithTag(view *View, tag Tag, path Path) Value {
+	if path.IsTag() {
+		return f.tagValue(tag, path)
+	}
+	return f.Get(view, path)
+}
+
+// tagValue returns the tag or a part of it as a value, and allocates only for one that is not recent.
+func (f *Finder) tagValue(tag Tag, path Path) Value {
+	for i := range f.tags {
+		if f.tags[i].steps == &path.steps[0] && f.tags[i].tag == tag {
+			return f.tags[i].value
+		}
+	}
+	var value Value
+	if text := path.inTag(tag); text != "" {
+		value = msgp.AppendString(nil, text)
+	}
+	copy(f.tags[1:], f.tags[:])
+	f.tags[0].tag, f.tags[0].steps, f.tags[0].value = tag, &path.steps[0], value
+	return value
+}
+
+func (f *Finder) inView(view *View, steps []step) Value {
+	if len(steps) == 0 {
 		return nil
 	}
 	// Not inObject, whose index for wide records is built on demand and so cannot be shared.
-	for n, key := range path.steps[0].keys {
+	for n, key := range steps[0].keys {
 		if i := search(view.root.fields, key); i >= 0 {
-			if found := f.inField(&view.root.fields[i], path.steps[n+1:], false); found != nil {
+			if found := f.inField(&view.root.fields[i], steps[n+1:], false); found != nil {
 				return found
 			}
 		}

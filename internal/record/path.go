@@ -1,16 +1,31 @@
 package record
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 )
 
-// Path names a field at any depth. The zero Path names nothing.
+// Path names a field at any depth, the tag, or a part of the tag. The zero Path names nothing.
+// ParsePath lists the spellings.
 type Path struct {
-	steps []step
+	// steps of a path to the tag hold its spelling as their only key, for messages and comparisons.
+	steps   []step
+	kind    pathKind
+	tagPart int16 // only for toTagPart
 }
+
+// pathKind says where a look-up goes. The last three are fields for which Source has a stand-in.
+type pathKind uint8
+
+const (
+	toField pathKind = iota
+	toTag
+	toTagPart
+	toNamespaceName
+	toPodName
+	toContainerName
+)
 
 // step is one level of a path. Its first key is its own; in a dotted path, keys[n] is that key
 // joined with the n after it, for records whose keys contain dots.
@@ -18,66 +33,42 @@ type step struct {
 	keys [][]byte
 }
 
-// ParsePath reads `a.b.c` or `$a['b']['c']`.
-func ParsePath(text string) (Path, error) {
-	if strings.HasPrefix(text, "$") {
-		path, rest, err := cutAccessor(text)
-		if err == nil && rest != "" {
-			err = fmt.Errorf("unexpected %q", rest)
-		}
-		if err != nil {
-			return Path{}, fmt.Errorf("field path %q: %w; write it like $kubernetes['labels']['app']", text, err)
-		}
-		return path, nil
+// KeyPath returns the path of exactly these keys, whatever characters they hold.
+func KeyPath(keys ...string) Path {
+	return fieldPath(exactSteps(keys...))
+}
+
+func exactSteps(keys ...string) []step {
+	var steps []step
+	for _, key := range keys {
+		steps = append(steps, step{keys: [][]byte{[]byte(key)}})
 	}
-	names := strings.Split(text, ".")
-	if slices.Contains(names, "") {
-		return Path{}, fmt.Errorf("field path %q has an empty key; write it like kubernetes.labels.app", text)
-	}
-	if strings.Contains(text, "['") {
-		return Path{}, fmt.Errorf("field path %q needs a $ in front to use brackets", text)
-	}
+	return steps
+}
+
+// dottedSteps returns steps that also find neighbouring names joined into one key.
+func dottedSteps(names []string) []step {
 	steps := make([]step, len(names))
 	for i := range names {
 		for end := i + 1; end <= len(names); end++ {
 			steps[i].keys = append(steps[i].keys, []byte(strings.Join(names[i:end], ".")))
 		}
 	}
-	return Path{steps}, nil
+	return steps
 }
 
-// cutAccessor reads the `$a['b']` that text starts with. `$['a b']` quotes the first key too.
-func cutAccessor(text string) (path Path, rest string, err error) {
-	var keys []string
-	rest = strings.TrimLeftFunc(text[1:], isNameChar)
-	if name := text[1 : len(text)-len(rest)]; name != "" {
-		keys = append(keys, name)
+func fieldPath(steps []step) Path {
+	path := Path{steps: steps}
+	if len(steps) != 2 || string(steps[0].keys[0]) != "kubernetes" {
+		return path
 	}
-	for strings.HasPrefix(rest, "[") {
-		if len(rest) < 2 || rest[1] != '\'' && rest[1] != '"' {
-			return Path{}, "", errors.New("a key in brackets needs quotes")
-		}
-		key, after, closed := strings.Cut(rest[2:], rest[1:2]+"]")
-		if !closed {
-			return Path{}, "", errors.New("a bracket is not closed")
-		}
-		keys, rest = append(keys, key), after
-	}
-	if len(keys) == 0 {
-		return Path{}, "", errors.New("a key must follow the $")
-	}
-	return KeyPath(keys...), rest, nil
-}
-
-func isNameChar(c rune) bool {
-	return c == '_' || c == '@' || c >= '0' && c <= '9' || c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z'
-}
-
-// KeyPath returns the path of exactly these keys, whatever characters they hold.
-func KeyPath(keys ...string) Path {
-	var path Path
-	for _, key := range keys {
-		path.steps = append(path.steps, step{keys: [][]byte{[]byte(key)}})
+	switch string(steps[1].keys[0]) {
+	case "namespace_name":
+		path.kind = toNamespaceName
+	case "pod_name":
+		path.kind = toPodName
+	case "container_name":
+		path.kind = toContainerName
 	}
 	return path
 }
@@ -91,8 +82,30 @@ func (p *Path) UnmarshalText(text []byte) (err error) {
 // IsZero reports whether the path names nothing.
 func (p Path) IsZero() bool { return len(p.steps) == 0 }
 
-// Join returns the path to inner from the map at p.
-func (p Path) Join(inner Path) Path { return Path{slices.Concat(p.steps, inner.steps)} }
+// IsTag reports whether the path names the tag or a part of it, and so no field.
+func (p Path) IsTag() bool { return p.kind == toTag || p.kind == toTagPart }
+
+// IsContainerName reports whether the path names the namespace, pod or container in the Kubernetes
+// metadata. A record that lacks such a field is looked up in its Source.
+func (p Path) IsContainerName() bool { return p.kind >= toNamespaceName }
+
+// CheckWritable returns the error for a setting that would write, convert or remove the tag.
+func (p Path) CheckWritable() error {
+	if p.IsTag() {
+		return fmt.Errorf("%s is the tag, which can only be read here; a route's tag changes it, and $['TAG'] is a field of that name", p)
+	}
+	return nil
+}
+
+// Join returns the path to inner from the map at p, which may be zero. The result is meant for edits,
+// so it finds only what the body really holds, and no name from the Source. The tag lies in no map:
+// if inner names it, so does the result.
+func (p Path) Join(inner Path) Path {
+	if inner.IsTag() {
+		return inner
+	}
+	return Path{steps: slices.Concat(p.steps, inner.steps)}
+}
 
 // Keys returns the path's keys, one for each level.
 func (p Path) Keys() []string {

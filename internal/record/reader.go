@@ -18,7 +18,7 @@ func (b *Batch) Read(chunk []byte, fallback time.Time) {
 	var group *Group
 	for len(chunk) > 0 {
 		r := b.records.one()
-		*r = Record{Time: fallback.UTC(), Index: len(b.Records), Group: group, batch: b}
+		*r = Record{Time: fallback.UTC(), Index: len(b.Records), Group: group, Source: b.Source, batch: b}
 		stamp, rest, ok := b.readEntry(r, chunk)
 		switch seconds := groupMarker(stamp); {
 		case ok && seconds == GroupStartSeconds:

@@ -11,6 +11,8 @@ type Record struct {
 	Time  time.Time // in UTC
 	Index int       // among the chunk's records, from 0
 	Group *Group    // nil outside a group
+	// Source gives the tag, and the container's names where the metadata lacks them. It may be nil.
+	Source *Source
 
 	metadata Value // nil when there is none or it is empty
 	body     Value // as it arrived; nil once edited
@@ -30,12 +32,26 @@ func (r *Record) Batch() *Batch { return r.batch }
 
 // Get returns the value at path. It does not allocate, and looking into a map that neighbouring
 // records share, such as their Kubernetes metadata, costs next to nothing.
+// The tag, and a container's names that the metadata lacks, come from the Source.
 func (r *Record) Get(path Path) Value {
-	return r.batch.finder.inObject(&r.root, path.steps, false)
+	finder := &r.batch.finder
+	switch {
+	case path.kind == toField:
+	case path.IsTag():
+		return finder.tagValue(r.Source.Tag(), path)
+	case r.Source.NamesContainer():
+		n := path.kind - toNamespaceName
+		return r.Source.containerName(n, finder.inObject(&r.root, nestedNames[n], false))
+	}
+	return finder.inObject(&r.root, path.steps, false)
 }
 
-// Kind returns the kind of what is at path. Unlike Get, it need not encode a map that is being edited.
+// Kind returns the kind of what the body has at path, so it never consults the Source.
+// Unlike Get, it need not encode a map that is being edited.
 func (r *Record) Kind(path Path) Kind {
+	if path.IsTag() {
+		return Missing
+	}
 	return r.batch.finder.inObject(&r.root, path.steps, true).Kind()
 }
 
@@ -51,8 +67,11 @@ func (r *Record) Root() *Object {
 
 // Parent opens the map that holds path's last key, and returns that key. Where the path exists,
 // that is where Get finds it; otherwise missing maps on the way are created. The object is nil if
-// something other than a map is in the way.
+// something other than a map is in the way, or if the path names the tag.
 func (r *Record) Parent(path Path) (parent *Object, key []byte) {
+	if path.IsTag() {
+		return nil, nil
+	}
 	parent = r.Root()
 	for steps := path.steps; len(steps) > 0 && parent != nil; {
 		taken := 1
@@ -96,6 +115,22 @@ func (r *Record) Delete(path Path) {
 	if r.Kind(path) != Missing {
 		parent, key := r.Parent(path)
 		parent.Delete(key)
+	}
+}
+
+// SetMetadata replaces the entry's own metadata with a map that lives as long as the batch.
+func (r *Record) SetMetadata(metadata Value) {
+	r.metadata = nil
+	if metadata.Len() > 0 {
+		r.metadata = metadata
+	}
+}
+
+// DropRepeats makes sure that a top-level key that arrived twice leaves only with its last value.
+// Otherwise an untouched record leaves as the bytes that came in.
+func (r *Record) DropRepeats() {
+	if r.body.Len() != len(r.root.fields) {
+		r.body = nil
 	}
 }
 

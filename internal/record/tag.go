@@ -33,3 +33,11 @@ func (t Tag) part(n int) string {
 	}
 	return ""
 }
+
+// inTag returns what a path to the tag, or to a part of it, names in tag.
+func (p Path) inTag(tag Tag) string {
+	if p.kind == toTagPart {
+		return tag.part(int(p.tagPart))
+	}
+	return tag.Text
+}

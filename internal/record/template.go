@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/lestrrat-go/strftime"
@@ -14,71 +13,74 @@ import (
 type Template struct {
 	text   string
 	parts  []templatePart
+	paths  []Path
 	varies bool
 }
 
-// templatePart appends its share of a name. Appending nothing means that it is missing.
+// templatePart appends its share of a name.
 type templatePart func(dst []byte, tag Tag, view *View, finder *Finder) []byte
 
+// missingPart stands for a value that is missing or empty, or is a map or a list.
 const missingPart = "unknown"
 
-// ParseTemplate reads text with ${tag}, ${tag[N]}, $TAG, $TAG[N], $field, $field['key'] and
-// strftime codes in it. $$ and %% stand for those characters.
+var (
+	// plainText runs up to the next $ or %{.
+	plainText = regexp.MustCompile(`^(?s:[^$%]|%[^{$]|%$)+`)
+	// foreignPlaceholder matches what other tools would fill in, and what would stay as it is here.
+	foreignPlaceholder = regexp.MustCompile(`\{\{.*\}\}|#\{.*\}|(?:\[[\w@.-]+\]){2,}|\w+\[['"].*['"]\]`)
+)
+
+// ParseTemplate reads text with strftime codes and placeholders in it. A placeholder is a path that starts
+// with $, or any path inside ${} or %{}. $$ and %% stand for those characters.
 func ParseTemplate(text string) (Template, error) {
 	t := Template{text: text, varies: strings.ContainsAny(text, "$%")}
 	for rest := text; rest != ""; {
-		var part templatePart
 		var err error
-		if rest[0] == '$' {
-			part, rest, err = cutPlaceholder(rest)
-		} else {
-			plain, _, _ := strings.Cut(rest, "$")
-			part, err = timePart(plain)
-			rest = rest[len(plain):]
-		}
+		rest, err = t.addPart(rest)
 		if err != nil {
 			return Template{}, fmt.Errorf("template %q: %w", text, err)
 		}
-		t.parts = append(t.parts, part)
 	}
 	return t, nil
 }
 
-func cutPlaceholder(text string) (part templatePart, rest string, err error) {
-	if rest, escaped := strings.CutPrefix(text, "$$"); escaped {
-		return literalPart("$"), rest, nil
+// addPart adds the part that text starts with, and returns the text after it.
+func (t *Template) addPart(text string) (rest string, err error) {
+	if plain := plainText.FindString(text); plain != "" {
+		return text[len(plain):], t.addPlainText(plain)
 	}
-	tagPlaceholder := regexp.MustCompile(`^\$(?:\{(?i:tag)(?:\[(-?\d{1,4})\])?\}|TAG(?:\[(-?\d{1,4})\]|\b))`)
-	if match := tagPlaceholder.FindStringSubmatch(text); match != nil {
-		rest = text[len(match[0]):]
-		if n, err := strconv.Atoi(match[1] + match[2]); err == nil {
-			return func(dst []byte, tag Tag, _ *View, _ *Finder) []byte { return append(dst, tag.part(n)...) }, rest, nil
-		}
-		if strings.HasPrefix(rest, "[") {
-			return nil, "", errors.New("a part of the tag is chosen by number, as in $TAG[1] or $TAG[-1]")
-		}
-		return func(dst []byte, tag Tag, _ *View, _ *Finder) []byte { return append(dst, tag.Text...) }, rest, nil
+	switch {
+	case strings.HasPrefix(text, "$$"):
+		return text[2:], t.addPlainText("$")
+	case strings.HasPrefix(text, "%$"):
+		return "", t.addPlainText("%")
 	}
-	if strings.HasPrefix(text, "${") {
-		return nil, "", errors.New("braces hold only ${tag} and ${tag[N]}; write a field as $level or $kubernetes['host']")
+	p, rest, err := cutPlaceholder(text)
+	if err != nil {
+		return "", err
 	}
-	path, rest, err := cutAccessor(text)
-	return func(dst []byte, _ Tag, view *View, finder *Finder) []byte {
-		return finder.Get(view, path).AppendText(dst)
-	}, rest, err
+	t.parts = append(t.parts, p.append)
+	t.paths = append(t.paths, p.shortest.path)
+	return rest, nil
 }
 
-func literalPart(text string) templatePart {
-	return func(dst []byte, _ Tag, _ *View, _ *Finder) []byte { return append(dst, text...) }
-}
-
-func timePart(text string) (templatePart, error) {
+func (t *Template) addPlainText(text string) error {
+	if foreign := foreignPlaceholder.FindString(text); foreign != "" {
+		return fmt.Errorf("%s would not be filled in; write a field like $level or $kubernetes['namespace_name']", foreign)
+	}
 	if !strings.Contains(text, "%") {
-		return literalPart(text), nil
+		t.parts = append(t.parts, func(dst []byte, _ Tag, _ *View, _ *Finder) []byte { return append(dst, text...) })
+		return nil
 	}
 	format, err := ParseTimeFormat(text)
-	return func(dst []byte, _ Tag, view *View, _ *Finder) []byte { return format.FormatBuffer(dst, view.Time) }, err
+	if err != nil {
+		return err
+	}
+	t.parts = append(t.parts, func(dst []byte, _ Tag, view *View, _ *Finder) []byte { return format.FormatBuffer(dst, view.Time) })
+	return nil
 }
+
+var errJodaDate = errors.New("write a date with strftime codes, as in %Y.%m.%d")
 
 // ParseTimeFormat reads text with strftime codes in it.
 func ParseTimeFormat(text string) (*strftime.Strftime, error) {
@@ -104,13 +106,14 @@ func (t Template) IsConstant() bool { return !t.varies }
 // String returns the template as it was written.
 func (t Template) String() string { return t.text }
 
+// Paths returns what the template reads. It may read inside them: $a.b gives a, since only a record
+// tells whether .b is a key or text. The slice must not be changed.
+func (t Template) Paths() []Path { return t.paths }
+
 // Append appends the name for one record. What the record supplies is copied, never expanded.
 func (t Template) Append(dst []byte, tag Tag, view *View, finder *Finder) []byte {
 	for _, part := range t.parts {
-		before := len(dst)
-		if dst = part(dst, tag, view, finder); len(dst) == before {
-			dst = append(dst, missingPart...)
-		}
+		dst = part(dst, tag, view, finder)
 	}
 	return dst
 }

@@ -24,7 +24,7 @@ func TestTemplates(t *testing.T) {
 	check("$$5 100%%", "$5 100%")
 	tag = record.Tag{Text: "secondary.kube.web", Reemitted: true}
 	check("${tag} ${tag[0]}", "secondary.kube.web kube")
-	for _, text := range []string{"$", "${level}", "${tag[x]}", "$TAG[x]", "$a['b", "100%", "%Q"} {
+	for _, text := range []string{"$", "${tag[x]}", "$TAG[x]", "$a['b", "100%", "%Q"} {
 		if _, err := record.ParseTemplate(text); err == nil {
 			t.Errorf("%q was accepted", text)
 		}
@@ -48,4 +48,45 @@ func FuzzTemplateAndPath(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestWhereAPlaceholderEnds(t *testing.T) {
+	records := recordtest.Tagged(t, containerTag,
+		`{"level":"warn","list":[1],"http":{"status":503,"req":{"x-id":"7"}},"user-agent":"curl","kubernetes.namespace_name.x":"forged",
+		"kubernetes":{"namespace_name":"own","labels":{"app":"web","app-tier":"front","app.kubernetes.io/name":"shop"}}}`,
+		`{"http":{}}`)
+	for text, want := range map[string][2]string{
+		"$level.x":                                           {"warn.x", "unknown.x"},
+		"$kubernetes.namespace_name":                         {"own", "shop"},
+		"$.kubernetes.namespace_name.x":                      {"own.x", "shop.x"},
+		"$kubernetes.namespace_name-$kubernetes.pod_name":    {"own-web-0", "shop-web-0"},
+		"${$.kubernetes.namespace_name}_%{[level]}_${level}": {"own_warn_warn", "shop_unknown_unknown"},
+		"$kubernetes.labels.app.logs":                        {"web.logs", "unknown.logs"},
+		"$kubernetes['labels'].app-%Y":                       {"web-2026", "unknown-2026"},
+		"$kubernetes['labels']['app']-tier":                  {"web-tier", "unknown-tier"},
+		"$kubernetes.labels.app-tier":                        {"front", "unknown-tier"},
+		"$kubernetes.labels.app.kubernetes.io/name.x":        {"shop.x", "unknown.x"},
+		"$http.status.x":                                     {"503.x", "unknown.x"},
+		"$http.req.x-id":                                     {"7", "unknown.x-id"},
+		"$http.req['x-id']":                                  {"7", "unknown"},
+		"$user-agent":                                        {"curl", "unknown-agent"},
+		"$http|$list|$kubernetes":                            {"unknown|unknown|unknown", "unknown|unknown|unknown"},
+		"%%{level}$$level":                                   {"%{level}$level", "%{level}$level"},
+	} {
+		template, err := record.ParseTemplate(text)
+		if err != nil {
+			t.Error(err)
+			continue
+		}
+		for i, r := range records {
+			if got := template.Append(nil, record.Tag{Text: "routed"}, r.View(), new(record.Finder)); string(got) != want[i] {
+				t.Errorf("%s gives %q for record %d, want %q", text, got, i, want[i])
+			}
+		}
+	}
+	for _, text := range []string{"$1", "$tag", "{{ level }}", "[a][b]", "k['a']", "%{+YYYY}", `${record["a"]}`, "${a", "#{ENV['A']}", "$a[0]", "%$a"} {
+		if _, err := record.ParseTemplate(text); err == nil {
+			t.Errorf("%q was accepted", text)
+		}
+	}
 }

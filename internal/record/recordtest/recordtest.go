@@ -42,3 +42,11 @@ func Records(t testing.TB, bodies ...string) []*record.Record {
 func JSON(r *record.Record) string {
 	return string(new(record.JSONWriter).AppendBody(nil, r.View()))
 }
+
+// Tagged returns one record for each JSON body, as if they had arrived with tag.
+func Tagged(t testing.TB, tag string, bodies ...string) []*record.Record {
+	t.Helper()
+	batch := record.Batch{Source: record.NewSource(record.Tag{Text: tag})}
+	batch.Read(Chunk(t, bodies...), Time)
+	return batch.Records
+}
