@@ -101,8 +101,7 @@ func NewInstance(plugin unsafe.Pointer, kind Kind) Instance {
 
 // Key looks up one of the section's keys; it is a config.Keys.
 func (i Instance) Key(name string) (string, config.Origin, bool) {
-	terminated := append([]byte(name), 0)
-	value := C.property(i.plugin, i.input, (*C.char)(unsafe.Pointer(&terminated[0])))
+	value := C.property(i.plugin, i.input, terminated(name))
 	if value == nil {
 		return "", config.Origin{}, false
 	}

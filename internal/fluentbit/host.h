@@ -49,8 +49,23 @@ void sluice_share_preemption(void);
 /* Gives the loading thread back the timer slack that it had. Called at each registration. */
 void sluice_restore_slack(void);
 
-/* Returns a function that the host's executable exports, as Fluent Bit does for plugins written in C, or NULL. */
-void *sluice_host_function(const char *name);
+/* Returns a function or variable that the host's executable exports, as Fluent Bit does for plugins written in C, or NULL. */
+void *sluice_host_symbol(const char *name);
+
+/* Returns the host's configuration, or NULL. Only the engine's thread, which runs an output's Init, can ask. */
+void *sluice_host_config(void);
+
+/* Gives the text of a [SERVICE] key, which is NULL if it is not set. Returns 0 if the host does not tell. */
+int sluice_service_text(const char *key, const char **value);
+
+/* Sets one of the host's own keys on an output instance. Returns 0 if it cannot. */
+int sluice_set_output_key(void *instance, const char *key, const char *value);
+
+/* Returns an output instance's "match" or "alias", or NULL. */
+const char *sluice_output_text(void *instance, const char *key);
+
+/* Returns the compiled form of an output instance's Match_Regex, or NULL. */
+const char *sluice_match_regex_program(void *instance, unsigned int *size);
 
 /* Together these keep the host from starting an output's Workers twice: one ends FLBPluginInit, the other is FLBPluginOutputPreRun. */
 void sluice_postpone_workers(struct sluice_plugin *plugin);

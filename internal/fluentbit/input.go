@@ -5,9 +5,9 @@ package fluentbit
 #include <stdlib.h>
 #include "host.h"
 
-static void *find_append(void) { return sluice_host_function("flb_input_log_append"); }
-static void *find_encode_metrics(void) { return sluice_host_function("cmt_encode_prometheus_create"); }
-static void *find_free_metrics(void) { return sluice_host_function("cmt_encode_prometheus_destroy"); }
+static void *find_append(void) { return sluice_host_symbol("flb_input_log_append"); }
+static void *find_encode_metrics(void) { return sluice_host_symbol("cmt_encode_prometheus_create"); }
+static void *find_free_metrics(void) { return sluice_host_symbol("cmt_encode_prometheus_destroy"); }
 
 static int call_append(void *f, void *instance, void *entries, size_t size) {
 	return ((int (*)(void *, const char *, size_t, const void *, size_t))f)(instance, NULL, 0, entries, size);

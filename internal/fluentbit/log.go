@@ -14,7 +14,6 @@ import (
 	"os"
 	"sync"
 	"time"
-	"unsafe"
 
 	"sluice/internal/telemetry"
 )
@@ -63,8 +62,7 @@ func (r *LogRelay) Drain() {
 	defer r.mu.Unlock()
 	r.empty(func(line telemetry.Line) {
 		const hostInfo, levelStep = 3, 4 // the host counts down by one where slog counts up by four
-		text := append([]byte(line.Text), 0)
-		C.print_line(r.print, C.int(hostInfo-line.Level/levelStep), (*C.char)(unsafe.Pointer(&text[0])))
+		C.print_line(r.print, C.int(hostInfo-line.Level/levelStep), terminated(line.Text))
 	})
 }
 

@@ -11,9 +11,11 @@ int FLBPluginInit(void *plugin)
     return 1;
 }
 
+/* The host calls this for each instance, after the Init of the last and before any flush. */
 int FLBPluginOutputPreRun(int hot_reload_enabled)
 {
     (void)hot_reload_enabled;
+    sluiceRun();
     sluice_start_workers();
     return 0;
 }

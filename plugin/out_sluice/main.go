@@ -6,7 +6,9 @@ package main
 import "C"
 
 import (
+	"log/slog"
 	"runtime/cgo"
+	"strings"
 	"unsafe"
 
 	"sluice/internal/fluentbit"
@@ -17,20 +19,30 @@ import (
 
 // All that this process's instances share.
 var (
-	agent pipeline.Agent
-	relay fluentbit.LogRelay
+	agent   pipeline.Agent
+	relay   fluentbit.LogRelay
+	reloads fluentbit.Reloads
 )
+
+// instance is the context of one [OUTPUT] section.
+type instance struct {
+	pipeline  *pipeline.Pipeline
+	log       *slog.Logger
+	reloading func() bool
+}
 
 //export FLBPluginRegister
 func FLBPluginRegister(definition unsafe.Pointer) int {
 	return fluentbit.Callback(-1, func() int {
 		fluentbit.Register(definition, fluentbit.Output, "sluice", "Route, throttle, process and deliver logs ("+version.String()+")")
+		reloads.Registered(definition)
 		return 0
 	})
 }
 
 //export FLBPluginUnregister
 func FLBPluginUnregister(definition unsafe.Pointer) {
+	reloads.Unregistered(definition)
 	fluentbit.Unregister(definition)
 }
 
@@ -39,11 +51,40 @@ func sluiceInit(plugin unsafe.Pointer) int {
 	return fluentbit.Callback(fluentbit.Error, func() int {
 		defer relay.Drain()
 		section := fluentbit.NewInstance(plugin, fluentbit.Output)
-		instance := agent.Start(section.Key, pipeline.Host{}, relay.Logs(section))
-		if instance == nil {
+		logs := relay.Logs(section)
+		log := logs("output:sluice")
+		if !section.LiftRetryLimit() {
+			log.Warn("cannot lift this host's Retry_Limit; set Retry_Limit no_limits, or it discards the chunks that a full queue refuses")
+		}
+		host := describeHost(section)
+		log.Debug("read the host's settings", "storage_path", host.StoragePath, "sync_full", host.SyncFull, "match", host.Match, "alias", host.Alias)
+		started := agent.Start(section.Key, host, logs)
+		if started == nil {
 			return fluentbit.Error
 		}
-		section.SetContext(uintptr(cgo.NewHandle(instance)))
+		section.SetContext(uintptr(cgo.NewHandle(instance{started, log, host.Reloading})))
+		return fluentbit.OK
+	})
+}
+
+func describeHost(section fluentbit.Instance) pipeline.Host {
+	path, known := section.ServiceText("storage.path")
+	sync, _ := section.ServiceText("storage.sync")
+	return pipeline.Host{
+		StoragePath:  path,
+		StorageKnown: known,
+		SyncFull:     strings.EqualFold(sync, "full"),
+		Match:        section.Match(),
+		Alias:        section.Alias(),
+		Reloading:    reloads.Watch(),
+	}
+}
+
+//export sluiceRun
+func sluiceRun() {
+	fluentbit.Callback(fluentbit.Error, func() int {
+		defer relay.Drain()
+		agent.Run()
 		return fluentbit.OK
 	})
 }
@@ -52,8 +93,8 @@ func sluiceInit(plugin unsafe.Pointer) int {
 func FLBPluginFlushCtx(context C.uintptr_t, data unsafe.Pointer, size C.size_t, tag *C.char) int {
 	return fluentbit.Callback(fluentbit.Retry, func() int {
 		defer relay.Drain()
-		instance := cgo.Handle(context).Value().(*pipeline.Pipeline)
-		if instance.Flush(record.Tag{Text: C.GoString(tag)}, unsafe.Slice((*byte)(data), size)) {
+		running := cgo.Handle(context).Value().(instance)
+		if running.pipeline.Flush(record.Tag{Text: C.GoString(tag)}, unsafe.Slice((*byte)(data), size)) {
 			return fluentbit.OK
 		}
 		return fluentbit.Retry
@@ -66,7 +107,9 @@ func sluiceExit(context C.uintptr_t) int {
 		defer relay.Drain()
 		handle := cgo.Handle(context)
 		defer handle.Delete()
-		agent.Stop(handle.Value().(*pipeline.Pipeline))
+		running := handle.Value().(instance)
+		running.log.Debug("stopping", "reload", running.reloading())
+		agent.Stop(running.pipeline)
 		return fluentbit.OK
 	})
 }

@@ -59,6 +59,17 @@ struct config *config_read(const char *path)
     }
     free(buffer);
     fclose(file);
+    config->storage_path = section_get(&config->service, "storage.path", NULL);
+    config->storage_sync = section_get(&config->service, "storage.sync", NULL);
+    for (int i = 0; i < config->output_count; i++) {
+        const char *name = section_get(&config->outputs[i], "Name", "");
+
+        if (strcasecmp(name, "sluice") != 0) {
+            say(LOG_ERROR, "[config] there is no output plugin named '%s'", name);
+            config_free(config);
+            return NULL;
+        }
+    }
     return config;
 }
 

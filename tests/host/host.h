@@ -34,10 +34,12 @@ struct section {
 };
 
 struct config {
+    const char *storage_path, *storage_sync; /* where service_configs says that they are */
     struct section service, outputs[MAX_OUTPUTS];
     int output_count;
 };
 
+/* Returns NULL, and logs why, if a section names a plugin other than sluice. */
 struct config *config_read(const char *path);
 void config_free(struct config *);
 const char *section_get(const struct section *, const char *key, const char *fallback);
@@ -58,22 +60,40 @@ int store_count(void);
 
 /* plugin.c */
 struct plugin;
-struct plugin_instance;
+
+struct plugin_context {
+    void *remote; /* the plugin sets it in Init, and gets it back in each later call */
+    void *proxy;
+};
+
+struct plugin_instance {
+    struct plugin *plugin;
+    const struct section *keys;
+    int log_level, retry_limit;
+    char *match, *alias;
+    struct plugin_context context;
+    struct config *config;
+};
 
 struct plugin *plugin_register(const char *path);
 void plugin_unregister(struct plugin *);
-struct plugin_instance *plugin_instantiate(struct plugin *, const struct section *keys, int log_level);
+struct plugin_instance *plugin_instantiate(struct plugin *, struct config *, const struct section *keys);
 bool plugin_init(struct plugin_instance *);
+void plugin_pre_run(struct plugin_instance *);
 int plugin_flush(struct plugin_instance *, const struct chunk *);
 void plugin_exit(struct plugin_instance *);
+
+/* exports.c */
+void exports_use(struct config *);
+int flb_output_set_property(struct plugin_instance *, const char *key, const char *value);
 
 /* output.c */
 struct output;
 
-struct output *output_start(int number, struct plugin_instance *, const struct section *keys, double retry_delay);
+struct output *output_start(int number, struct plugin_instance *, double retry_delay);
 void output_offer(struct output *, struct chunk *);
 void output_run_on_engine(struct output *);
-bool output_busy(struct output *);
+bool output_busy(struct output *, bool count_retries);
 void output_stop(struct output *);
 
 #endif

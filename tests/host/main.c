@@ -72,13 +72,13 @@ static void dispatch(struct chunk *chunk)
 static void start(struct plugin *plugin)
 {
     struct plugin_instance *instances[MAX_OUTPUTS];
-    int level = section_log_level(&config->service, LOG_INFO);
     double retry_delay = atof(section_get(&config->service, "Scheduler.Base", "5"));
 
     log_open(section_get(&config->service, "Log_File", NULL));
     say(LOG_INFO, "[stand-in host] pid=%d", getpid());
+    exports_use(config);
     for (int i = 0; i < config->output_count; i++) {
-        instances[i] = plugin_instantiate(plugin, &config->outputs[i], section_log_level(&config->outputs[i], level));
+        instances[i] = plugin_instantiate(plugin, config, &config->outputs[i]);
     }
     for (int i = 0; i < config->output_count; i++) {
         if (plugin_init(instances[i])) {
@@ -92,20 +92,25 @@ static void start(struct plugin *plugin)
         die("[output] failed to initialize output %d", i);
     }
     for (int i = 0; i < config->output_count; i++) {
-        outputs[i] = output_start(i, instances[i], &config->outputs[i], retry_delay);
+        plugin_pre_run(instances[i]);
+        outputs[i] = output_start(i, instances[i], retry_delay);
     }
-    store_open(section_get(&config->service, "storage.path", NULL), dispatch);
+    store_open(config->storage_path, dispatch);
     say(LOG_INFO, "[engine] started");
 }
 
-static void stop(struct plugin *plugin)
+/* A reload waits without limit, and for chunks in retry too. A stop waits for Grace. */
+static void stop(struct plugin *plugin, bool reloading)
 {
     time_t deadline = time(NULL) + atoi(section_get(&config->service, "Grace", "5"));
+    const char *thread_safety = section_get(&config->service, "Hot_Reload.Ensure_Thread_Safety", "On");
+    bool wait_for_all = reloading && strcasecmp(thread_safety, "Off") != 0;
 
     for (int i = 0; i < config->output_count; i++) {
         output_run_on_engine(outputs[i]);
-        while (output_busy(outputs[i]) && time(NULL) <= deadline) {
+        while (output_busy(outputs[i], wait_for_all) && (wait_for_all || time(NULL) <= deadline)) {
             poll(NULL, 0, TICK_MS);
+            output_run_on_engine(outputs[i]);
         }
     }
     for (int i = 0; i < config->output_count; i++) {
@@ -113,6 +118,23 @@ static void stop(struct plugin *plugin)
     }
     plugin_unregister(plugin);
     config_free(config);
+}
+
+/* Returns the registration that is in use afterwards. An invalid configuration leaves the old one running. */
+static struct plugin *reload(struct plugin *old, const char *plugin_path, const char *config_path)
+{
+    struct plugin *plugin = plugin_register(plugin_path);
+    struct config *next = config_read(config_path);
+
+    if (!next) {
+        plugin_unregister(plugin);
+        say(LOG_ERROR, "[reload] reloaded config is invalid. Reloading is halted");
+        return old;
+    }
+    stop(old, true);
+    config = next;
+    start(plugin);
+    return plugin;
 }
 
 /* While every task is taken, the input waits. */
@@ -148,6 +170,9 @@ int main(int count, char **arguments)
     install_handlers();
     plugin = plugin_register(plugin_path);
     config = config_read(config_path);
+    if (!config) {
+        return EXIT_FAILURE;
+    }
     if (strcasecmp(section_get(&config->service, "Daemon", "Off"), "On") == 0) {
         become_daemon();
     }
@@ -155,19 +180,14 @@ int main(int count, char **arguments)
 
     while (!stop_asked) {
         if (reload_asked) {
-            struct plugin *old = plugin;
-
             reload_asked = 0;
-            plugin = plugin_register(plugin_path);
-            stop(old);
-            config = config_read(config_path);
-            start(plugin);
+            plugin = reload(plugin, plugin_path, config_path);
         }
         for (int i = 0; i < config->output_count; i++) {
             output_run_on_engine(outputs[i]);
         }
         receive();
     }
-    stop(plugin);
+    stop(plugin, false);
     return EXIT_SUCCESS;
 }

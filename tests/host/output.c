@@ -2,7 +2,6 @@
 #include "host.h"
 
 #include <fnmatch.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -115,23 +114,16 @@ static void *work(void *argument)
     return NULL;
 }
 
-static int retry_limit(const char *value)
-{
-    bool unlimited = strcasecmp(value, "no_limits") == 0 || strcasecmp(value, "false") == 0;
-
-    return unlimited ? INT_MAX : atoi(value);
-}
-
-struct output *output_start(int number, struct plugin_instance *instance, const struct section *keys, double retry_delay)
+struct output *output_start(int number, struct plugin_instance *instance, double retry_delay)
 {
     struct output *output = must(malloc(sizeof *output));
 
     *output = (struct output) {
         .instance = instance,
-        .match = section_get(keys, "Match", ""),
+        .match = instance->match ? instance->match : "",
         .number = number,
-        .retry_limit = retry_limit(section_get(keys, "Retry_Limit", "1")),
-        .worker_count = atoi(section_get(keys, "Workers", "0")),
+        .retry_limit = instance->retry_limit,
+        .worker_count = atoi(section_get(instance->keys, "Workers", "0")),
         .retry_delay = retry_delay,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
@@ -171,13 +163,12 @@ void output_run_on_engine(struct output *output)
     pthread_mutex_unlock(&output->lock);
 }
 
-/* Chunks that wait for a retry do not count. */
-bool output_busy(struct output *output)
+bool output_busy(struct output *output, bool count_retries)
 {
     bool busy;
 
     pthread_mutex_lock(&output->lock);
-    busy = output->flushing > 0 || !STAILQ_EMPTY(&output->fresh);
+    busy = output->flushing > 0 || !STAILQ_EMPTY(&output->fresh) || (count_retries && !STAILQ_EMPTY(&output->waiting));
     pthread_mutex_unlock(&output->lock);
     return busy;
 }

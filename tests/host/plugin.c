@@ -22,17 +22,12 @@ struct api {
     int (*output_log_check)(struct plugin_instance *, int);
 };
 
-struct context {
-    void *remote; /* the plugin sets it in Init, and gets it back in each later call */
-    void *proxy;
-};
-
 /* One serves all instances and is rewritten before each Init, so a plugin must not keep it. */
 struct init_argument {
     char *name;
     struct api *api;
     struct plugin_instance *instance;
-    struct context *context;
+    struct plugin_context *context;
 };
 
 struct plugin {
@@ -44,13 +39,6 @@ struct plugin {
     int (*init)(struct init_argument *);
     int (*flush)(void *, const void *, size_t, char *);
     int (*exit)(void *);
-};
-
-struct plugin_instance {
-    struct plugin *plugin;
-    const struct section *keys;
-    int log_level;
-    struct context context;
 };
 
 static const char *get_property(const char *key, struct plugin_instance *instance)
@@ -129,15 +117,18 @@ void plugin_unregister(struct plugin *plugin)
     free(plugin);
 }
 
-struct plugin_instance *plugin_instantiate(struct plugin *plugin, const struct section *keys, int log_level)
+struct plugin_instance *plugin_instantiate(struct plugin *plugin, struct config *config, const struct section *keys)
 {
     struct plugin_instance *instance = must(calloc(1, sizeof *instance));
-    const char *name = section_get(keys, "Name", "");
 
-    if (strcasecmp(name, plugin->registration.name) != 0) {
-        die("[config] there is no output plugin named '%s'", name);
+    instance->plugin = plugin;
+    instance->config = config;
+    instance->keys = keys;
+    instance->log_level = section_log_level(keys, section_log_level(&config->service, LOG_INFO));
+    instance->retry_limit = 1;
+    for (int i = 0; i < keys->count; i++) {
+        flb_output_set_property(instance, keys->keys[i], keys->values[i]);
     }
-    *instance = (struct plugin_instance) {.plugin = plugin, .keys = keys, .log_level = log_level};
     return instance;
 }
 
@@ -147,6 +138,13 @@ bool plugin_init(struct plugin_instance *instance)
 
     plugin->argument = (struct init_argument) {plugin->registration.name, &plugin->api, instance, &instance->context};
     return plugin->init(&plugin->argument) > 0;
+}
+
+void plugin_pre_run(struct plugin_instance *instance)
+{
+    int (*pre_run)(int) = required_symbol(instance->plugin, "FLBPluginOutputPreRun");
+
+    pre_run(1);
 }
 
 static char *lend(const char *bytes, size_t size)
@@ -180,5 +178,7 @@ int plugin_flush(struct plugin_instance *instance, const struct chunk *chunk)
 void plugin_exit(struct plugin_instance *instance)
 {
     instance->plugin->exit(instance->context.remote);
+    free(instance->match);
+    free(instance->alias);
     free(instance);
 }
