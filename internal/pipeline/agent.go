@@ -66,3 +66,6 @@ func (a *Agent) Stop(p *Pipeline) {
 	}()
 	p.Close()
 }
+
+// Instance is a pipeline that runs.
+type Instance = Pipeline
