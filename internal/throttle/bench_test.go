@@ -65,8 +65,8 @@ func BenchmarkMillionGroups(b *testing.B) {
 				r, before := newRig(b, oneAnHour), liveMiB()
 				passed := r.flood(groups, copies, "a-namespace/a-pod-with-a-long-name-", func() {})
 				grown := liveMiB() - before
-				if passed != groups || grown > 64 || r.buckets.count > maxBuckets {
-					b.Fatalf("%d records passed, and %d buckets take %.1f MiB", passed, r.buckets.count, grown)
+				if passed != groups || grown > 64 || r.state.counts.groups.count > maxGroups {
+					b.Fatalf("%d records passed, and %d buckets take %.1f MiB", passed, r.state.counts.groups.count, grown)
 				}
 				b.ReportMetric(grown, "MiB")
 			}

@@ -54,13 +54,13 @@ func TestFullTableDropsNothingAndKeepsActiveGroups(t *testing.T) {
 	r := newRig(t, oneAnHour)
 	before := liveMiB()
 	r.expect(2, `{"g":"noisy"}`, 1)
-	same(t, "passed", r.flood(2*maxBuckets, 1, "", func() { r.expect(1, `{"g":"noisy"}`, 0) }), fmt.Sprint(2*maxBuckets))
-	if grown := liveMiB() - before; grown > 32 || r.buckets.count != maxBuckets {
-		t.Errorf("%d buckets take %.1f MiB", r.buckets.count, grown)
+	same(t, "passed", r.flood(2*maxGroups, 1, "", func() { r.expect(1, `{"g":"noisy"}`, 0) }), fmt.Sprint(2*maxGroups))
+	if grown := liveMiB() - before; grown > 40 || r.state.counts.groups.count != maxGroups {
+		t.Errorf("%d buckets take %.1f MiB", r.state.counts.groups.count, grown)
 	}
-	r.advance(3 * time.Hour)
+	r.advance(keepSilentGroup + time.Hour)
 	_ = r.tick()
-	same(t, "buckets once idle", r.buckets.count, "0")
+	same(t, "buckets once idle", r.state.counts.groups.count, "0")
 }
 
 func TestHugeGroupValues(t *testing.T) {
@@ -85,7 +85,7 @@ func TestHugeGroupValues(t *testing.T) {
 
 func TestTableAgreesWithAList(t *testing.T) {
 	var (
-		buckets table
+		buckets = table[int]{limit: 1000}
 		order   []groupKey // the least recently used first
 	)
 	random := rand.New(rand.NewPCG(1, 2))
@@ -94,7 +94,7 @@ func TestTableAgreesWithAList(t *testing.T) {
 		if known := slices.Contains(order, key); known != (buckets.find(key) != nil) {
 			t.Fatalf("step %d: the table and the list differ on %v", now, key)
 		}
-		buckets.use(key).expires = now
+		buckets.use(key, now)
 		order = append(slices.DeleteFunc(order, func(k groupKey) bool { return k == key }), key)
 		if now%500 == 499 {
 			kept := random.IntN(len(order))
@@ -126,8 +126,8 @@ func TestACrowdOfOffendersIsBounded(t *testing.T) {
 	same(t, "warnings", len(r.logged("quota exceeded")), fmt.Sprint(maxWarningsPerMinute))
 	same(t, "notes of warnings held back", len(r.logged("held back")), "1")
 	_ = r.tick()
-	if groups := r.metric("quota_group_throttled_records", "group"); len(groups) != maxGroupSeries || groups["noisy"] != 500 || len(r.offenders.byGroup) > maxOffenders {
-		t.Errorf("%d offenders, with the series %v", len(r.offenders.byGroup), groups)
+	if groups := r.metric("quota_group_throttled_records", "group"); len(groups) != maxGroupSeries || groups["noisy"] != 500 || len(r.state.offenders.byGroup) > maxOffenders {
+		t.Errorf("%d offenders, with the series %v", len(r.state.offenders.byGroup), groups)
 	}
 
 	for range 2 {

@@ -29,7 +29,7 @@ func (r *rig) backlog(start time.Time, perSecond, seconds int) []*record.Record 
 }
 
 func TestEachWindowPassesItsShare(t *testing.T) {
-	for _, clock := range []string{"arrival", "event"} {
+	for _, clock := range []string{"auto", "arrival", "event"} {
 		r := newRig(t, `default: {bucket_size: 1, duration: 1s, clock: `+clock+`}`)
 		same(t, clock, r.stream(10, 60, `{}`), "60")
 	}
@@ -105,7 +105,7 @@ func TestEventClockPassesABacklog(t *testing.T) {
 	same(t, "third file, over the limit", r.judge(r.backlog(start, 5, 600)), "0")
 	same(t, "an older flood", r.judge(r.backlog(start.Add(-time.Minute), 50, 60)), "600")
 
-	r = newRig(t, `default: {bucket_size: 10, duration: 1s}`)
+	r = newRig(t, `default: {bucket_size: 10, duration: 1s, clock: arrival}`)
 	same(t, "on the arrival clock", r.judge(r.backlog(start, 5, 600)), "10")
 }
 
@@ -114,7 +114,7 @@ func TestEventClockKeepsBoundedWindows(t *testing.T) {
 	for range 2 {
 		same(t, "two hours", r.judge(r.backlog(r.now().Add(-2*time.Hour), 5, 7200)), "36000")
 	}
-	same(t, "buckets", r.buckets.count, fmt.Sprint(eventWindows))
+	same(t, "buckets", r.state.counts.past.count, fmt.Sprint(pastWindows))
 }
 
 func TestEventClockHoldsOddTimes(t *testing.T) {

@@ -47,7 +47,7 @@ func (q *quota) describeLimit() string {
 		return noLimit
 	}
 	limit := fmt.Sprintf("%s per %s", strings.Join(amounts, " and "), q.Duration)
-	if q.Clock == clockEvent {
+	if q.clock == clockEvent {
 		limit += " of record time"
 	}
 	return limit

@@ -84,7 +84,7 @@ func (f *quotaFile) refresh() {
 func (f *quotaFile) apply() error {
 	t := f.throttle
 	var report config.Report
-	set := newQuotaSet(f.decode(&report), t.hasher)
+	set := newQuotaSet(f.decode(&report))
 	if err := report.Err(); err != nil {
 		return err
 	}

@@ -83,7 +83,7 @@ func TestEditKeepsTheCountsOfUnchangedQuotas(t *testing.T) {
 	write(t, path, strings.Replace(quotasFile(7), "quotas:\n", "quotas:\n- {name: new, match_by: x=y, bucket_size: -1}\n", 1))
 	r.file.refresh()
 	r.expect(9, teamA, 1)
-	r.expect(9, teamB, 7)
+	r.expect(9, teamB, 2) // the raised limit, less what has passed
 	same(t, "series", r.metric("quota_records_total", "quota"), "map[a:11 b:18 default:0 new:0]")
 
 	write(t, path, "quotas: []")

@@ -2,7 +2,6 @@ package throttle
 
 import (
 	"fmt"
-	"hash/maphash"
 	"strconv"
 	"strings"
 
@@ -12,7 +11,7 @@ import (
 )
 
 // groupKey is a hash of a quota and a group's values, so a group costs the same however long they
-// are. With 128 bits and secret seeds, groups share a key neither by chance nor by a sender's design.
+// are. It has 128 bits, so that no two groups share a key, and a random seed that senders do not know.
 type groupKey [2]uint64
 
 // with returns the key of the sequence that k stands for, followed by one more item.
@@ -22,22 +21,17 @@ func (k groupKey) with(a, b uint64) groupKey {
 	return groupKey{a ^ a>>32, b ^ b>>32}
 }
 
-type hasher [2]maphash.Seed
-
-func newHasher() *hasher { return &hasher{maphash.MakeSeed(), maphash.MakeSeed()} }
-
-func (h *hasher) extend(key groupKey, text []byte) groupKey {
-	return key.with(maphash.Bytes(h[0], text), maphash.Bytes(h[1], text))
-}
-
-func (h *hasher) groupOf(r *record.Record, q *quota, text *textBuffer) groupKey {
+// groupOf returns the key of r's group. Keys are saved with the counts, so a change to how they are
+// made is a change of the file's format.
+func groupOf(r *record.Record, q *quota, seed uint64, text *textBuffer) groupKey {
 	key := q.identity
 	for _, path := range q.GroupBy {
-		if value, present := text.of(r.Get(path)); present {
-			key = h.extend(key, value)
-		} else {
-			key = key.with(0, 0)
+		var hash xxh3.Uint128
+		value, present := text.of(r.Get(path))
+		if present {
+			hash = xxh3.Hash128Seed(value, seed)
 		}
+		key = key.with(hash.Lo, hash.Hi)
 	}
 	return key
 }
@@ -74,7 +68,8 @@ func groupName(r *record.Record, q *quota) string {
 	for _, path := range q.GroupBy {
 		value, present := text.of(r.Get(path))
 		if !present {
-			names, whole = append(names, "(missing)"), whole.with(1, 0)
+			names = append(names, "(missing)")
+			whole = whole.with(1, 0)
 			continue
 		}
 		whole = whole.with(xxh3.Hash(value), 0)

@@ -1,7 +1,6 @@
 package throttle
 
 import (
-	"math"
 	"time"
 
 	"sluice/internal/record"
@@ -31,41 +30,77 @@ type block struct {
 type claim struct {
 	quota *quota // nil where none applies
 	group groupKey
-	size  int64 // 0 unless the quota limits bytes
+	time  time.Time
+	cost  usage // its bytes are 0 unless the quota limits them
 }
 
 // Judge sets verdicts[i] for each records[i], and charges, warns and counts accordingly.
 // So a record must be judged only once.
 func (t *Throttle) Judge(records []*record.Record, verdicts []Verdict) {
-	set := t.quotas.Load()
-	b := t.blocks.Get().(*block)
-	for len(records) > 0 {
-		claims := b.claims[:min(len(records), len(b.claims))]
-		for i := range claims {
-			r := records[i]
-			q := set.pick(r, &b.text)
-			claims[i] = claim{quota: q}
-			if q != nil && q.limited() {
-				claims[i].group = t.hasher.groupOf(r, q, &b.text)
-				if q.BucketBytes != unlimited {
-					claims[i].size = int64(r.View().Size())
-				}
-			}
-		}
-		t.charge(claims, records, verdicts)
-		records, verdicts = records[len(claims):], verdicts[len(claims):]
-	}
-	t.blocks.Put(b)
-	for _, w := range t.settle() {
+	t.inBlocks(records, verdicts, t.charge)
+	for _, w := range t.finishChunk() {
 		w.log(t.scope.Log)
 	}
 }
 
+// Trial sets the verdicts that Judge would set now. It charges, counts, logs and remembers nothing.
+func (t *Throttle) Trial(records []*record.Record, verdicts []Verdict) {
+	s := t.state
+	s.mu.Lock()
+	scratch := s.counts.overlay()
+	s.mu.Unlock()
+	t.inBlocks(records, verdicts, func(claims []claim, _ []*record.Record, verdicts []Verdict) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		now := t.scope.Now().UnixNano()
+		scratch.downtime.noteJudging(now)
+		for i := range claims {
+			c := &claims[i]
+			verdicts[i] = Pass
+			if c.quota == nil || !c.quota.limited() {
+				continue
+			}
+			passed, _ := scratch.charge(c, scratch.group(c, now), now)
+			if !passed {
+				verdicts[i] = c.quota.excess
+			}
+		}
+	})
+}
+
+// inBlocks finds the records' claims a block at a time, and calls decide with each block's part of the slices.
+func (t *Throttle) inBlocks(records []*record.Record, verdicts []Verdict, decide func([]claim, []*record.Record, []Verdict)) {
+	set := t.quotas.Load()
+	b := t.blocks.Get().(*block)
+	defer t.blocks.Put(b)
+	for len(records) > 0 {
+		claims := b.claims[:min(len(records), len(b.claims))]
+		for i := range claims {
+			c, r := &claims[i], records[i]
+			c.quota = set.pick(r, &b.text)
+			if c.quota == nil || !c.quota.limited() {
+				continue
+			}
+			c.group = groupOf(r, c.quota, t.state.seed, &b.text)
+			c.time = r.Time
+			c.cost = usage{records: 1}
+			if c.quota.BucketBytes != unlimited {
+				c.cost.bytes = int64(r.View().Size())
+			}
+		}
+		decide(claims, records, verdicts)
+		records = records[len(claims):]
+		verdicts = verdicts[len(claims):]
+	}
+}
+
 func (t *Throttle) charge(claims []claim, records []*record.Record, verdicts []Verdict) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	s := t.state
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	// Read under the lock, or a slow worker would take a bucket back to the window before.
 	now := t.scope.Now().UnixNano()
+	s.counts.downtime.noteJudging(now)
 	for i := range claims {
 		verdicts[i] = Pass
 		q := claims[i].quota
@@ -73,88 +108,52 @@ func (t *Throttle) charge(claims []claim, records []*record.Record, verdicts []V
 			continue
 		}
 		if q.passed+q.refused == 0 {
-			t.tallied = append(t.tallied, q)
+			t.uncounted = append(t.uncounted, q)
 		}
-		if !q.limited() || t.admit(&claims[i], records[i], now) {
+		if q.limited() {
+			verdicts[i] = s.judge(&claims[i], records[i], now)
+		}
+		if verdicts[i] == Pass {
 			q.passed++
 		} else {
 			q.refused++
-			verdicts[i] = q.excess
 		}
 	}
 }
 
-const (
-	// eventWindows is the most windows that a group has buckets for under the event clock.
-	eventWindows = 1024
-	// backlogPatience is the least time that such a bucket waits for more records of its window.
-	backlogPatience = 5 * time.Minute
-)
-
-func (t *Throttle) admit(c *claim, r *record.Record, now int64) bool {
-	q := c.quota
-	at, keep := now, q.Duration
-	var e *entry
-	var window int64
-	if q.Clock == clockEvent {
-		at, keep = eventTime(r.Time, now), max(keep, backlogPatience/2)
-		window = at / int64(q.Duration)
-		e = t.eventBucket(c.group, window)
-	} else {
-		window = at / int64(q.Duration)
-		e = t.buckets.use(c.group)
+// judge charges one record to its group. The caller holds s.mu.
+func (s *state) judge(c *claim, r *record.Record, now int64) Verdict {
+	g := s.counts.group(c, now)
+	passed, decided := s.counts.charge(c, g, now)
+	if s.file != nil && !g.unsaved {
+		s.file.noteChange(c.group, g)
 	}
-	// Twice, to outlast the next window, which use_approx_rate may have to keep shut.
-	e.expires = now + 2*min(int64(keep), (math.MaxInt64-now)/2)
-	if e.admit(q, at, window, c.size) {
-		return true
+	if passed {
+		return Pass
 	}
-	t.offenders.note(c, r, &e.bucket)
-	return false
+	s.offenders.note(c, r, g, decided.currentRate(c.quota))
+	return c.quota.excess
 }
 
-// eventTime returns a record's time, held between the epoch and now.
-func eventTime(t time.Time, now int64) int64 {
-	switch seconds := t.Unix(); {
-	case seconds < 0:
-		return 0
-	case seconds > now/int64(time.Second):
-		return now
-	}
-	return min(t.UnixNano(), now)
-}
-
-// eventBucket returns a group's entry for a window. Windows take their places in a ring, and a new
-// one goes on from the window before it, as a bucket does under the arrival clock.
-func (t *Throttle) eventBucket(group groupKey, window int64) *entry {
-	place := func(window int64) groupKey { return group.with(uint64(window)%eventWindows, 0) }
-	e := t.buckets.use(place(window))
-	if !e.used || e.window != window {
-		e.bucket = bucket{}
-		if before := t.buckets.find(place(window - 1)); before != nil && before.window == window-1 {
-			e.bucket, before.unreported = before.bucket, 0
-		}
-	}
-	return e
-}
-
-// settle brings the metrics up to date after a chunk, and returns the warnings that are due.
-func (t *Throttle) settle() (due []warning) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, q := range t.tallied {
+// finishChunk brings the metrics up to date, and returns the warnings that are due.
+func (t *Throttle) finishChunk() (due []warning) {
+	s := t.state
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, q := range t.uncounted {
 		q.passedTotal.Add(float64(q.passed))
 		q.excessTotal.Add(float64(q.refused))
 		if q.excess == Drop {
 			t.dropped.Add(float64(q.refused))
 		}
-		q.passed, q.refused = 0, 0
+		q.passed = 0
+		q.refused = 0
 	}
-	t.tallied = t.tallied[:0]
+	t.uncounted = t.uncounted[:0]
 
 	now := t.scope.Now()
-	for _, o := range t.offenders.takeActive() {
-		due = t.warnings.appendIfDue(due, o, now)
+	for _, o := range s.offenders.takeActive() {
+		due = s.warnings.appendIfDue(due, o, now, t.warningDelay)
 	}
 	if now.Sub(t.lastTidied).Abs() >= tickInterval {
 		t.tidy(now)

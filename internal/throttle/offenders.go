@@ -28,8 +28,7 @@ type offenders struct {
 	floor       int
 	periodStart time.Time
 
-	gauges *prometheus.GaugeVec
-	shown  map[groupSeries]int
+	shown map[groupSeries]int
 }
 
 type offender struct {
@@ -45,22 +44,24 @@ type groupSeries struct{ quota, group string }
 
 func (o *offender) count() int { return o.current + o.previous }
 
-// note credits a group with the record that its bucket has just refused.
-func (s *offenders) note(c *claim, r *record.Record, b *bucket) {
-	b.unreported++
+// note counts a record that g was refused, at a rate in records a second.
+func (s *offenders) note(c *claim, r *record.Record, g *group, rate float32) {
+	g.unreported++
 	o := s.byGroup[c.group]
 	if o == nil {
-		if b.unreported <= s.floor {
+		if int(g.unreported) <= s.floor {
 			return
 		}
 		o = &offender{group: c.group, name: groupName(r, c.quota)}
 		s.add(o)
 	}
-	o.quota, o.rate = c.quota, b.currentRate(c.quota)
-	o.current += b.unreported
-	b.unreported = 0
+	o.quota = c.quota
+	o.rate = rate
+	o.current += int(g.unreported)
+	g.unreported = 0
 	if !o.active {
-		o.active, s.active = true, append(s.active, o)
+		o.active = true
+		s.active = append(s.active, o)
 	}
 }
 
@@ -99,22 +100,52 @@ func (s *offenders) takeActive() []*offender {
 	return active
 }
 
+// age starts a new period when one is due, and forgets the groups that were refused nothing in the last.
 func (s *offenders) age(now time.Time) {
-	elapsed := now.Sub(s.periodStart).Abs()
 	if s.periodStart.IsZero() {
 		s.periodStart = now
-	} else if elapsed >= offencePeriod {
-		s.periodStart, s.floor = now, 0
-		for group, o := range s.byGroup {
-			if o.previous, o.current = o.current, 0; o.previous == 0 {
-				delete(s.byGroup, group)
-			}
+	}
+	if now.Sub(s.periodStart).Abs() < offencePeriod {
+		return
+	}
+	s.periodStart = now
+	s.floor = 0
+	for group, o := range s.byGroup {
+		o.previous = o.current
+		o.current = 0
+		if o.previous == 0 {
+			delete(s.byGroup, group)
 		}
 	}
 }
 
+// Offender is a group that was over its quota in the last one to two minutes.
+type Offender struct {
+	Quota   string
+	Group   string  // as logs and metrics name it, with control characters quoted
+	Limit   string  // such as "100 records per 1m0s"
+	Action  string  // drop or reemit
+	Records int     // over the quota in that time
+	Rate    float64 // records a second that the group sent when it was last refused
+}
+
+// OverQuota returns up to limit offenders, the most throttled first.
+func (t *Throttle) OverQuota(limit int) []Offender {
+	t.state.mu.Lock()
+	defer t.state.mu.Unlock()
+	ranked := t.state.offenders.ranked()
+	var list []Offender
+	for _, o := range ranked[:min(len(ranked), limit)] {
+		list = append(list, Offender{
+			Quota: o.quota.Name, Group: o.name, Limit: o.quota.describeLimit(), Action: o.quota.Action,
+			Records: o.count(), Rate: float64(o.rate),
+		})
+	}
+	return list
+}
+
 // publish shows the most throttled groups, and removes the series of all others.
-func (s *offenders) publish() {
+func (s *offenders) publish(gauges *prometheus.GaugeVec) {
 	if len(s.byGroup)+len(s.shown) == 0 {
 		return
 	}
@@ -124,11 +155,11 @@ func (s *offenders) publish() {
 	}
 	for series := range s.shown {
 		if top[series] == 0 {
-			s.gauges.DeleteLabelValues(series.quota, series.group)
+			gauges.DeleteLabelValues(series.quota, series.group)
 		}
 	}
 	for series, count := range top {
-		s.gauges.WithLabelValues(series.quota, series.group).Set(float64(count))
+		gauges.WithLabelValues(series.quota, series.group).Set(float64(count))
 	}
 	s.shown = top
 }

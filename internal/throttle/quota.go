@@ -3,11 +3,13 @@ package throttle
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/zeebo/xxh3"
 
 	"sluice/internal/config"
 	"sluice/internal/record"
@@ -21,12 +23,13 @@ type quota struct {
 	unproven []demand
 	rank     int // of the quotas that match, the lowest rank applies
 	excess   Verdict
+	clock    clock
 	// identity starts the key of each of its groups. It follows from the settings that give counts
-	// their meaning, so a quota that is read again unchanged finds its buckets.
+	// their meaning, so a quota keeps its counts under another name, limit, action or clock.
 	identity groupKey
 
 	passedTotal, excessTotal prometheus.Counter
-	// Verdicts not yet added to those counters, guarded by the Throttle's mutex.
+	// Verdicts not yet added to those counters, guarded by the mutex of the throttle's state.
 	passed, refused int
 }
 
@@ -41,37 +44,40 @@ type demand struct {
 // quotaSet is the quotas in force. Its structure never changes; a reload replaces it whole.
 type quotaSet struct {
 	all      []*quota
-	fallback *quota // nil where there is no default
+	fallback *quota        // nil where there is no default
+	paths    []record.Path // all that the quotas read
 	// Each quota is filed under the one demand that it shares with the fewest others.
 	fields  []*fieldIndex
 	unfiled []*quota
 }
 
-func newQuotaSet(list *QuotaList, hasher *hasher) *quotaSet {
+func newQuotaSet(list *QuotaList) *quotaSet {
 	set := &quotaSet{}
 	names, paths := map[string]bool{}, sharedPaths{}
 	add := func(settings Quota, fallbackName string) *quota {
 		settings.check()
-		q := &quota{Quota: settings, demands: demandsOf(&settings, paths), excess: Drop}
+		q := &quota{Quota: settings, demands: demandsOf(&settings, paths), excess: Drop, clock: clocks[settings.Clock]}
 		q.GroupBy = nil
 		for _, path := range settings.GroupBy {
 			q.GroupBy = append(q.GroupBy, paths.share(path))
 		}
-		if q.Name = strings.ToValidUTF8(cmp.Or(q.Name, fallbackName), "\uFFFD"); names[q.Name] {
+		q.Name = strings.ToValidUTF8(cmp.Or(q.Name, fallbackName), "\uFFFD")
+		if names[q.Name] {
 			q.At.Warnf("another quota is called %q too, so logs and metrics cannot tell them apart", q.Name)
 		}
 		names[q.Name] = true
 		if q.Action == actionReemit {
 			q.excess = Reemit
 		}
-		q.identity = hasher.extend(groupKey{}, fmt.Appendf(nil, "%q %q %q %d %d %d %t %s",
-			q.Name, q.describeDemands(), q.groupKeys(), q.BucketSize, q.BucketBytes, q.Duration, q.UseApproxRate, q.Clock))
+		identity := xxh3.Hash128(fmt.Appendf(nil, "%q %q %d", q.describeDemands(), q.groupKeys(), q.Duration))
+		q.identity = groupKey{identity.Lo, identity.Hi}
 		set.all = append(set.all, q)
 		return q
 	}
 	var ranked []*quota
 	for i, settings := range list.Quotas {
-		if q := add(settings, fmt.Sprintf("quotas[%d]", i)); !q.dormant {
+		q := add(settings, fmt.Sprintf("quotas[%d]", i))
+		if !q.dormant {
 			ranked = append(ranked, q)
 		}
 	}
@@ -83,6 +89,9 @@ func newQuotaSet(list *QuotaList, hasher *hasher) *quotaSet {
 	}
 	slices.SortStableFunc(ranked, func(a, b *quota) int { return len(b.demands) - len(a.demands) })
 	set.file(ranked)
+	for _, name := range slices.Sorted(maps.Keys(paths)) {
+		set.paths = append(set.paths, paths[name]...)
+	}
 	return set
 }
 

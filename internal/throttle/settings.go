@@ -37,7 +37,7 @@ type Quota struct {
 	Duration      time.Duration `key:"duration" doc:"The length of a window, required with a limit. Windows are aligned to the Unix epoch."`
 	Action        string        `key:"action" default:"drop" enum:"drop,reemit" doc:"Whether the excess is dropped, or goes on with secondary. before its tag."`
 	UseApproxRate bool          `key:"use_approx_rate" doc:"Keep a full bucket shut in later windows, until its group slows to the limit."`
-	Clock         string        `key:"clock" default:"arrival" enum:"arrival,event" doc:"Whether a record counts in the window of its arrival or in that of its own time."`
+	Clock         string        `key:"clock" default:"auto" enum:"auto,arrival,event" doc:"Which window a record counts in. auto takes that of its own time where it can be a backlog, and else the present one; arrival always takes the present one; event believes any past time."`
 
 	dormant bool // it never applies
 }
@@ -45,8 +45,18 @@ type Quota struct {
 const (
 	unlimited    = -1
 	actionReemit = "reemit"
-	clockEvent   = "event"
 )
+
+// clock is the setting of that name, in a form that is quick to compare.
+type clock uint8
+
+const (
+	clockAuto clock = iota
+	clockArrival
+	clockEvent
+)
+
+var clocks = map[string]clock{"auto": clockAuto, "arrival": clockArrival, "event": clockEvent}
 
 func (q *Quota) limited() bool { return q.BucketSize != unlimited || q.BucketBytes != unlimited }
 

@@ -16,7 +16,6 @@ const (
 // warnings paces the warnings about groups. A group is remembered for the whole delay, and one that
 // could not be remembered gets no warning.
 type warnings struct {
-	delay  time.Duration
 	warned map[groupKey]time.Time
 
 	minuteStart time.Time
@@ -31,10 +30,12 @@ type warning struct {
 	rate  float32
 }
 
-func (w *warnings) appendIfDue(due []warning, o *offender, now time.Time) []warning {
-	waiting := func(since time.Time) bool { return now.Sub(since).Abs() < w.delay }
+func (w *warnings) appendIfDue(due []warning, o *offender, now time.Time, delay time.Duration) []warning {
+	waiting := func(since time.Time) bool { return now.Sub(since).Abs() < delay }
 	if now.Sub(w.minuteStart).Abs() >= time.Minute {
-		w.minuteStart, w.given, w.holdingBack = now, 0, false
+		w.minuteStart = now
+		w.given = 0
+		w.holdingBack = false
 		maps.DeleteFunc(w.warned, func(_ groupKey, since time.Time) bool { return !waiting(since) })
 	}
 	if since, known := w.warned[o.group]; known && waiting(since) || w.holdingBack {
