@@ -1,11 +1,10 @@
 package condition
 
 import (
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/expr-lang/expr/ast"
 
 	"sluice/internal/record"
 	"sluice/internal/record/recordtest"
@@ -15,7 +14,7 @@ const sample = `{"status":503,"level":"error","type":"audit","count":3,"duration
 	"big":18446744073709551615,"user-agent":"curl","a.b":1,"items":[{"name":"x"},{"name":"y"}],"log":"GET /health",
 	"kubernetes":{"labels":{"app":"api","app.kubernetes.io/name":"shop","team.name":"blue"}}}`
 
-func parse(t testing.TB, text string) Condition {
+func mustCompile(t testing.TB, text string) Condition {
 	t.Helper()
 	var c Condition
 	if err := c.UnmarshalText([]byte(text)); err != nil {
@@ -29,7 +28,7 @@ func TestHolds(t *testing.T) {
 	check := func(want bool, texts ...string) {
 		t.Helper()
 		for _, text := range texts {
-			if got := parse(t, text).Holds(r, "kube.web"); got != want {
+			if got := mustCompile(t, text).Holds(r, "kube.web"); got != want {
 				t.Errorf("%s: got %v", text, got)
 			}
 		}
@@ -47,7 +46,7 @@ func TestHolds(t *testing.T) {
 	check(true, `missing > 5 || level == "error"`, `!(missing > 5 && level == "info")`)
 	check(true, `!(missing == 1)`, `!(missing in ["x"])`, `"x" not in missing`, `missing not matches "x"`, `!(missing contains "x")`)
 	check(false, `missing in ["x"]`, `"x" in missing`, `missing matches ".*"`, `not (missing >= 500)`, `!missing`)
-	check(false, `missing > 5`, `!(missing > 5)`, `missing > 5 || level == "info"`, `missing > 5 && ok`, `level > 5`, `status == "503"`)
+	check(false, `missing > 5`, `!(missing > 5)`, `missing > 5 || level == "info"`, `missing > 5 && ok`, `level > 5`)
 	check(false, `missing`, `level`, `int(level) == 1`, `status % 0 == 1`, `missing contains "x"`, `big < 0`, `len(1..99999999) > 0`)
 }
 
@@ -56,10 +55,10 @@ func TestZeroConditionHolds(t *testing.T) {
 	if !zero.IsZero() || !zero.Holds(nil, "") {
 		t.Error("the zero condition must hold")
 	}
-	if !parse(t, " ").IsZero() {
+	if !mustCompile(t, " ").IsZero() {
 		t.Error("blank text must be the zero condition")
 	}
-	if c := parse(t, "a == 1"); c.IsZero() || c.String() != "a == 1" {
+	if c := mustCompile(t, "a == 1"); c.IsZero() || c.String() != "a == 1" {
 		t.Errorf("got %q", c)
 	}
 }
@@ -69,7 +68,14 @@ func TestLoadErrors(t *testing.T) {
 		`status >=`:                   "unexpected token EOF",
 		`status = 500`:                "at character 8",
 		`1 + 2`:                       "expected true or false, found int",
-		`ok && "yes"`:                 "expected true or false, found string",
+		`ok && "yes"`:                 "mismatched types",
+		`record["a"] == 1`:            "leave out the word record",
+		`"x" in [tags]`:               "leave out the brackets",
+		`[a-b][c] == 1`:               "write a nested field",
+		`[a][b][c-d] == 1`:            "goes in brackets",
+		`$TAG["a"] == 1`:              "chosen by number",
+		`.level == "x"`:               "write fields like",
+		`log =~ /x/`:                  "log matches",
 		`log matches "("`:             "missing closing )",
 		`lowr(level) == "x"`:          "unknown function lowr",
 		`log.contains("x")`:           "unknown method contains",
@@ -83,9 +89,64 @@ func TestLoadErrors(t *testing.T) {
 	}
 }
 
-func withoutShortcut(_ ast.Node, program test) test { return program }
+func TestTextThatIsANumberComparesAsOne(t *testing.T) {
+	r := recordtest.Records(t, `{"response":"503","priority":"1","status":503,"took":"0.25","sent":"1000","word":"abc","empty":"",
+		"nan":"NaN","hex":"0x10","id":"9007199254740993","version":"1.10","on":"true","tags":["a",5],"items":[{"n":"7"}]}`)[0]
+	for want, texts := range map[bool][]string{
+		true: {
+			`response >= 500`, `500 <= response`, `priority == 1`, `status == "503"`, `status == response`, `took < 0.5`, `took > -1`,
+			`response in [500, 503]`, `status in ["503"]`, `response in 500..599`, `response in [status]`, `sent > response`,
+			`status matches "^5"`, `status startsWith "5"`, `status endsWith "03"`, `status contains "0"`, `len(status) == 3`,
+			`word != 0`, `empty != 0`, `id == 9007199254740993`, `took * 1000 == 250`, `priority + 1 == 2`, `response % 100 == 3`,
+			`on == true`, `on`, `"5" in tags`, `tags contains "a"`, `"b" in word`, `any(items, .n > 6)`, `let n = response; n > 500`,
+		},
+		false: {
+			`priority != 1`, `response < 500`, `word == 0`, `empty == 0`, `word > 0`, `!(word > 0)`, `nan > 0`, `hex == 16`,
+			`id == 9007199254740992`, `version == "1.1"`, `status not matches "^5"`, `took in 0..1`, `word == true`, `status / 0 > 1`,
+		},
+	} {
+		for _, text := range texts {
+			if mustCompile(t, text).Holds(r, "t") != want {
+				t.Errorf("%s: want %v", text, want)
+			}
+		}
+	}
+}
 
-func TestShortcutsEqualPrograms(t *testing.T) {
+func TestOtherToolsSpellings(t *testing.T) {
+	tag := "kube.var.log.containers.web-0_shop_nginx-" + strings.Repeat("0a", 32) + ".log"
+	r := recordtest.Tagged(t, tag, `{"a":{"b":{"c":1}},"level":"warn","$TAG":2,"kubernetes.pod_name":"forged"}`)[0]
+	for _, text := range []string{
+		`$.a.b.c == 1`, `$['a']['b'].c == 1`, `[a][b][c] == 1`, `[level] == "warn"`, `[level] in ["warn"]`, `$env["$TAG"] == 2`,
+		`$TAG[0] == "kube"`, `$tag[-1] == "log"`, `$TAG[9] == nil`, `kubernetes.pod_name == "web-0"`,
+		`$kubernetes['namespace_name'] == "shop"`, `any(["nginx"], # == kubernetes.container_name)`,
+	} {
+		if !mustCompile(t, text).Holds(r, tag) {
+			t.Errorf("%s does not hold", text)
+		}
+	}
+}
+
+func TestMayHold(t *testing.T) {
+	r := recordtest.Records(t, sample)[0]
+	for text, want := range map[string]bool{`missing > 5`: true, `status > 5`: true, `status < 5`: false, ``: true} {
+		if mustCompile(t, text).MayHold(r, "t") != want {
+			t.Errorf("%s: want %v", text, want)
+		}
+	}
+}
+
+func TestPaths(t *testing.T) {
+	got := fmt.Sprint(mustCompile(t, `a.b > 1 && any(items, .x == $TAG[1]) || [c][d] == 1`).Paths())
+	if got != "[a.b items $TAG[1] c.d]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+// onTheMachine wraps a condition in a let, which leaves all of it to expr's virtual machine.
+func onTheMachine(text string) string { return "let unused = 0; " + text }
+
+func TestOperatorsMeanTheSameOnTheMachine(t *testing.T) {
 	records := recordtest.Records(t, `{}`)
 	for _, value := range strings.Fields(`null true false 0 1 -1 5 5.0 5.5 -0.0 9007199254740993 9007199254740992.0
 		18446744073709551615 "" "a" "ab" "b" "5" "é" [] ["a"] {} {"a":1}`) {
@@ -95,18 +156,19 @@ func TestShortcutsEqualPrograms(t *testing.T) {
 		records = append(records, recordtest.Read(record.AppendEntry(nil, recordtest.Time, record.Value("\x81\xa1v"+value)))...)
 	}
 	compared := 0
-	for _, left := range []string{"v", "v.a", "$tag"} {
+	for _, left := range []string{"v", "v.a", "$tag", "lower(v)", "(v ?? 1) * 5"} {
 		for _, operator := range strings.Fields(`== != < <= > >= in contains startsWith endsWith matches`) {
-			for _, right := range strings.Fields(`nil true false 0 1 5 0.0 5.0 5.5 9007199254740992 "" "a" "ab" "5" "^.$" [] ["a",5] [nil,true,5.5] [""]`) {
+			for _, right := range strings.Fields(`nil true 0 -1 5 5.5 9007199254740992 "" "a" "5" "^.$" [] ["a",5] [nil,true,5.5] ["5"] 1..5`) {
 				text := left + " " + operator + " " + right
-				plain, err := compile(text, withoutShortcut)
+				direct, err := compile(text, wantBoolean)
 				if err != nil {
 					continue
 				}
-				fast := parse(t, text).test
+				program := mustCompile(t, onTheMachine(text))
 				for _, r := range records {
-					if compared++; fast(r, "ab") != plain(r, "ab") {
-						t.Errorf("%s on %s: shortcut %d, program %d", text, recordtest.JSON(r), fast(r, "ab"), plain(r, "ab"))
+					compared++
+					if got, want := direct.evaluate(r, "ab").truth(), program.evaluate(r, "ab").truth(); got != want {
+						t.Errorf("%s on %s: %d, and %d on the machine", text, recordtest.JSON(r), got, want)
 					}
 				}
 			}
@@ -119,14 +181,14 @@ func TestShortcutsEqualPrograms(t *testing.T) {
 
 func TestUsualConditionsDoNotAllocate(t *testing.T) {
 	r := recordtest.Records(t, sample)[0]
-	c := parse(t, `missing > 1 || status >= 500 && kubernetes.labels.app in ["web", "api"] && log not contains "x" && $tag != ""`)
+	c := mustCompile(t, `missing > 1 || status >= 500 && kubernetes.labels.app in ["web", "api"] && log not contains "x" && $tag != ""`)
 	if n := testing.AllocsPerRun(100, func() { c.Holds(r, "kube") }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
 
 func TestConcurrentUse(t *testing.T) {
-	c := parse(t, `lower(level) == $tag`)
+	c := mustCompile(t, `lower(level) == $tag`)
 	var group sync.WaitGroup
 	for _, tag := range []string{"error", "info", "error", "info"} {
 		r := recordtest.Records(t, sample)[0]
@@ -141,30 +203,35 @@ func TestConcurrentUse(t *testing.T) {
 	group.Wait()
 }
 
-func FuzzCondition(f *testing.F) {
+func FuzzExpression(f *testing.F) {
 	for _, text := range []string{`status >= 500 && !ok`, `1 < a.b < 3`, `items[0]?.name in ["x"]`, `let x = $env; x.log matches "a"`} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		var c Condition
-		if c.UnmarshalText([]byte(text)) != nil || c.IsZero() || strings.Contains(text, "now") {
+		var e Expression
+		if e.UnmarshalText([]byte(text)) != nil {
 			return
 		}
-		plain, err := compile(text, withoutShortcut)
-		if r := recordtest.Records(t, sample)[0]; err != nil || c.test(r, "t") != plain(r, "t") {
-			t.Errorf("%s: the shortcut and the program differ (%v)", text, err)
+		result, _ := e.Evaluate(recordtest.Records(t, sample)[0], "t")
+		if whole, rest := record.Cut(result); result != nil && (whole == nil || len(rest) > 0) {
+			t.Errorf("%s gives %x, which is not one value", text, result)
 		}
 	})
 }
 
 func BenchmarkHolds(b *testing.B) {
-	r := recordtest.Records(b, sample)[0]
-	for name, text := range map[string]string{
-		"shortcut": `status >= 500 && kubernetes.labels.app == "api"`,
-		"program":  `lower(level) == "error"`,
+	r := recordtest.Records(b, `{"status":503,"response":"503","level":"ERROR","took":0.25,"tags":["a","b"],"items":[{"name":"x"}],
+		"log":"203.0.113.9 - - [01/Mar/2024:10:03:30 +0000] \"GET /shop/cart?item=1843&from=search HTTP/1.1\" 200 5123 \"https://shop.example/search?q=lamp\" \"Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 Chrome/122.0 Safari/537.36\"",
+		"kubernetes":{"labels":{"app":"api"}}}`)[0]
+	for _, text := range []string{
+		`status >= 500`, `status >= 500 && kubernetes.labels.app == "api"`, `response >= 500`, `int(response) >= 500`, `500 <= status`,
+		`status in 500..599`, `log matches "(?i)error|fatal|panic|exception|timeout"`, `log contains "timeout"`, `lower(log) contains "timeout"`,
+		`lower(level) in ["warn", "error"]`, `lower(missing) == "x"`, `len(log) > 1000`, `(missing ?? 0) < 500`, `took * 1000 > 100`,
+		`"b" in tags`, `"app" in kubernetes.labels`, `hasPrefix(log, "GET")`, `split(log, " ")[0] == "x"`, `items[0].name == "x"`,
+		`any(tags, # == "b")`, `any(missing, # == "b")`,
 	} {
-		c := parse(b, text)
-		b.Run(name, func(b *testing.B) {
+		c := mustCompile(b, text)
+		b.Run(text, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				c.Holds(r, "kube")
@@ -173,14 +240,14 @@ func BenchmarkHolds(b *testing.B) {
 	}
 }
 
-func TestAWordWithoutQuotesIsDoubted(t *testing.T) {
+func TestAWordWithoutQuotesDrawsAWarning(t *testing.T) {
 	for text, want := range map[string]bool{
 		`level == debug`: true, `ok && k.level != True`: true, `level in [debug, "info"]`: true, `level not in [debug]`: true, `log contains error`: true,
 		`level == "debug"`: false, `level == $debug`: false, `"debug" == level`: false, `a == b.c`: false, `a < b`: false,
 		`level in levels`: false, `ok == true`: false, `let d = "debug"; level == d`: false, ``: false,
 	} {
-		if doubt := parse(t, text).Doubt(); (doubt != "") != want {
-			t.Errorf("%s gives %q", text, doubt)
+		if warning := mustCompile(t, text).Warning(); (warning != "") != want {
+			t.Errorf("%s gives %q", text, warning)
 		}
 	}
 }

@@ -2,66 +2,96 @@ package condition
 
 import (
 	"errors"
-	"reflect"
+	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/expr-lang/expr/ast"
-	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/parser"
 
 	"sluice/internal/record"
 )
 
 // field stands in the tree, as a constant, for a whole chain of names such as kubernetes.labels.app.
 type field struct {
-	keys  []string // none for the whole body
-	isTag bool
+	keys []string    // none for the whole body
+	tag  record.Path // in place of keys, for the tag or a part of it
+	// inBrackets marks Logstash's spelling, in which a further [name] is a key too.
+	inBrackets bool
 }
 
-func fieldOf(node ast.Node) (field, bool) {
+func fieldOf(node ast.Node) (*field, bool) {
 	constant, ok := node.(*ast.ConstantNode)
 	if !ok {
-		return field{}, false
+		return nil, false
 	}
-	f, ok := constant.Value.(field)
+	f, ok := constant.Value.(*field)
 	return f, ok
 }
 
-// path also finds keys with dots in them, as a dotted field path does.
-func (f field) path() record.Path {
-	dotted, err := record.ParsePath(strings.Join(f.keys, "."))
-	if err == nil && slices.Equal(dotted.Keys(), f.keys) {
-		return dotted
+// loneField returns the field in [name], which is how Logstash writes it.
+func loneField(node ast.Node) (*field, bool) {
+	list, ok := node.(*ast.ArrayNode)
+	if !ok || len(list.Nodes) != 1 {
+		return nil, false
 	}
-	if len(f.keys) < 2 {
-		return record.KeyPath(f.keys...)
+	return fieldOf(list.Nodes[0])
+}
+
+func (f *field) path() record.Path {
+	if f.tag.IsTag() {
+		return f.tag
 	}
-	last := len(f.keys) - 1
-	return field{keys: f.keys[:last]}.path().Join(record.KeyPath(f.keys[last]))
+	return record.DottedPath(f.keys...)
+}
+
+func (f *field) reader() evaluator {
+	path := f.path()
+	switch {
+	case path.IsTag():
+		return func(_ *record.Record, tag string) value { return tagValue(path, tag) }
+	case path.IsZero():
+		return func(r *record.Record, _ string) value { return fromField(r.View().AppendBody(nil)) }
+	}
+	return func(r *record.Record, _ string) value { return fromField(r.Get(path)) }
+}
+
+// tagValue is nil for a part that the tag does not have.
+func tagValue(path record.Path, tag string) value {
+	if part := path.InTag(record.Tag{Text: tag}); part != "" {
+		return text(part)
+	}
+	return value{}
 }
 
 type visitor func(node *ast.Node)
 
 func (v visitor) Visit(node *ast.Node) { v(node) }
 
-// markFields replaces names with fields. Since no name is left for expr to look up, a field may be
-// called what one of its functions is called.
-func markFields(root *ast.Node) (err error) {
-	variables := variablesOf(root)
-	ast.Walk(root, visitor(func(node *ast.Node) {
+// parse returns the tree with fields in the place of names, and those fields' paths. Since no name is
+// left for expr to look up, a field may be called what one of its functions is called.
+func parse(source string) (tree *parser.Tree, paths []record.Path, err error) {
+	tree, err = parser.Parse(source)
+	if err != nil {
+		return nil, nil, err
+	}
+	if bareRecord.MatchString(source) {
+		return nil, nil, errors.New(`leave out the word record, as in kubernetes.labels["app"]; $record["a"] is inside a field called record`)
+	}
+	ast.Walk(&tree.Node, visitor(func(node *ast.Node) {
 		if call, ok := (*node).(*ast.CallNode); ok {
 			err = errors.Join(err, checkCall(call))
 		}
 	}))
-	ast.Walk(root, visitor(func(node *ast.Node) {
-		if f, ok := asField(*node, variables); ok {
-			ast.Patch(node, &ast.ConstantNode{Value: f})
-		} else if binary, ok := (*node).(*ast.BinaryNode); ok {
-			err = errors.Join(err, checkUnquotedKey(binary))
+	variables := variablesOf(&tree.Node)
+	ast.Walk(&tree.Node, visitor(func(node *ast.Node) { markField(node, variables) }))
+	ast.Walk(&tree.Node, visitor(func(node *ast.Node) {
+		if f, ok := fieldOf(*node); ok {
+			paths = append(paths, f.path())
 		}
+		err = errors.Join(err, checkForeignSpelling(*node))
 	}))
-	return err
+	return tree, paths, err
 }
 
 // variablesOf returns the names that let declares.
@@ -75,61 +105,78 @@ func variablesOf(root *ast.Node) map[string]bool {
 	return variables
 }
 
-// asField relies on the node's children having been replaced already.
-func asField(node ast.Node, variables map[string]bool) (field, bool) {
-	switch node := node.(type) {
+// markField replaces a node that names a field. It relies on the node's children having been replaced already.
+func markField(node *ast.Node, variables map[string]bool) {
+	var f *field
+	switch found := (*node).(type) {
 	case *ast.IdentifierNode:
-		switch node.Value {
-		case "$tag", "$TAG":
-			return field{isTag: true}, true
-		case "$env":
-			return field{}, true
+		if !variables[found.Value] {
+			f = namedField(found.Value)
 		}
-		return field{keys: []string{strings.TrimPrefix(node.Value, "$")}}, !variables[node.Value]
 	case *ast.MemberNode:
-		outer, isField := fieldOf(node.Node)
-		if key, isKey := node.Property.(*ast.StringNode); isField && isKey && !outer.isTag && !node.Method {
-			return field{keys: append(slices.Clone(outer.keys), key.Value)}, true
-		}
+		f = innerField(found)
 	case *ast.ChainNode:
-		return fieldOf(node.Node)
-	}
-	return field{}, false
-}
-
-func errorAt(node ast.Node, message string) error {
-	return &file.Error{Location: node.Location(), Message: message}
-}
-
-// checkCall refuses calls that would fail on every record. Built-in functions are no CallNodes,
-// and of all values only dates, durations and time zones have methods.
-func checkCall(call *ast.CallNode) error {
-	method, ok := call.Callee.(*ast.MemberNode)
-	if !ok {
-		return errorAt(call, "unknown function "+call.Callee.String())
-	}
-	name := strings.Trim(method.Property.String(), `"`)
-	for _, receiver := range []any{time.Time{}, time.Duration(0), time.UTC} {
-		if _, exists := reflect.TypeOf(receiver).MethodByName(name); exists {
-			return nil
+		f, _ = fieldOf(found.Node)
+	case *ast.BinaryNode:
+		_, rightIsList := found.Right.(*ast.ArrayNode)
+		if left, ok := loneField(found.Left); ok && (!rightIsList || found.Operator == "in") {
+			ast.Patch(&found.Left, &ast.ConstantNode{Value: left})
 		}
 	}
-	return errorAt(call, "unknown method "+name+`; write log contains "x" or lower(log), not log.contains("x")`)
+	if f != nil {
+		ast.Patch(node, &ast.ConstantNode{Value: f})
+	}
 }
 
-// checkUnquotedKey catches labels.app-name == "x", which reads as a subtraction and is never true.
-func checkUnquotedKey(comparison *ast.BinaryNode) error {
-	arithmetic, ok := comparison.Left.(*ast.BinaryNode)
-	if !ok || arithmetic.Operator != "-" && arithmetic.Operator != "/" {
+func namedField(name string) *field {
+	switch name {
+	case "$tag", "$TAG":
+		return tagField("$TAG")
+	case "$env", "$":
+		return &field{}
+	}
+	return &field{keys: []string{strings.TrimPrefix(name, "$")}}
+}
+
+// tagField returns nil if the spelling is no path.
+func tagField(spelling string) *field {
+	path, err := record.ParsePath(spelling)
+	if err != nil {
 		return nil
 	}
-	operand := comparison.Right
-	if list, ok := operand.(*ast.ArrayNode); ok && len(list.Nodes) > 0 {
-		operand = list.Nodes[0]
-	}
-	switch operand.(type) {
-	case *ast.StringNode, *ast.NilNode:
-		return errorAt(arithmetic, `a key with - or / goes in brackets, as in labels["app-name"] or $env["user-agent"]; this is arithmetic`)
+	return &field{tag: path}
+}
+
+// innerField returns the field that a.b, a["b"], [a][b] or $TAG[1] names, or nil.
+func innerField(access *ast.MemberNode) *field {
+	outer, isField := fieldOf(access.Node)
+	key, _ := literalOf(access.Property)
+	switch {
+	case access.Method:
+		return nil
+	case !isField:
+		return logstashField(access)
+	case outer.tag.String() == "$TAG" && key.kind == intKind:
+		return tagField(fmt.Sprintf("$TAG[%d]", key.number))
+	case outer.tag.IsTag():
+		return nil
+	case key.kind == textKind:
+		return &field{keys: append(slices.Clone(outer.keys), key.text)}
+	case outer.inBrackets:
+		return logstashField(access)
 	}
 	return nil
+}
+
+// logstashField reads [a][b], which to expr is a list of the field a, indexed by the field b.
+func logstashField(access *ast.MemberNode) *field {
+	outer, ok := loneField(access.Node)
+	if !ok {
+		outer, ok = fieldOf(access.Node)
+	}
+	inner, isField := fieldOf(access.Property)
+	if !ok || !isField || len(outer.keys) == 0 || len(inner.keys) == 0 {
+		return nil
+	}
+	return &field{keys: slices.Concat(outer.keys, inner.keys), inBrackets: true}
 }

@@ -1,7 +1,6 @@
 package condition
 
 import (
-	"fmt"
 	"reflect"
 	"sync"
 
@@ -16,11 +15,13 @@ import (
 	"sluice/internal/record"
 )
 
-// The functions that rewritten trees call. Users cannot spell these names.
-const (
-	readFunction   = "read field"
-	memberFunction = "read member"
-)
+// callFunction is the one function that rewritten trees call. Users cannot spell its name.
+const callFunction = "call sluice"
+
+// callback is the first argument of callFunction, and is given the others.
+type callback struct {
+	call func(arguments []any) (any, error)
+}
 
 // evaluation is a program's environment, and the machine that runs it.
 type evaluation struct {
@@ -29,70 +30,85 @@ type evaluation struct {
 	machine vm.VM
 }
 
-// reader decodes one field, when the program gets to it.
-type reader struct {
-	field field
-	path  record.Path
-}
-
-// compileProgram compiles any expression for expr's machine.
-func compileProgram(tree *parser.Tree) (test, error) {
-	ast.Walk(&tree.Node, visitor(callReaders))
+// check runs expr's type checker, and returns the settings to compile the tree with.
+func check(tree *parser.Tree) (reflect.Type, *conf.Config, error) {
 	settings := conf.CreateNew()
-	expr.Function(readFunction, func(arguments ...any) (any, error) {
-		return arguments[1].(*reader).read(arguments[0].(*evaluation)), nil
-	})(settings)
-	expr.Function(memberFunction, func(arguments ...any) (any, error) {
-		return member(arguments[0], arguments[1]), nil
+	expr.Function(callFunction, func(arguments ...any) (any, error) {
+		return arguments[0].(*callback).call(arguments[1:])
 	})(settings)
 	result, err := checker.Check(tree, settings)
+	return result, settings, err
+}
+
+// compileProgram compiles any expression for expr's virtual machine. It changes the tree.
+func compileProgram(tree *parser.Tree) (evaluator, error) {
+	ast.Walk(&tree.Node, visitor(callOperators))
+	ast.Walk(&tree.Node, visitor(callReaders))
+	_, settings, err := check(tree)
 	if err != nil {
 		return nil, err
-	}
-	if result != nil && result.Kind() != reflect.Bool && result.Kind() != reflect.Interface {
-		return nil, errorAt(tree.Node, fmt.Sprintf("expected true or false, found %s", result))
 	}
 	program, err := compiler.Compile(tree, settings)
 	if err != nil {
 		return nil, err
 	}
 	idle := sync.Pool{New: func() any { return new(evaluation) }}
-	return func(r *record.Record, tag string) verdict {
+	return func(r *record.Record, tag string) value {
 		e := idle.Get().(*evaluation)
 		e.record, e.tag = r, tag
-		result, _ := e.machine.Run(program, e) // after an error there is no result
+		result, err := e.machine.Run(program, e)
 		e.record, e.tag = nil, ""
 		idle.Put(e)
-		if truth, ok := result.(bool); ok {
-			return verdictOf(truth)
+		if err != nil {
+			return failed()
 		}
-		return unknown
+		return fromAny(result)
 	}, nil
 }
 
+func replaceWithCall(node *ast.Node, call func(arguments []any) (any, error), arguments ...ast.Node) {
+	arguments = append([]ast.Node{&ast.ConstantNode{Value: &callback{call}}}, arguments...)
+	ast.Patch(node, &ast.CallNode{Callee: &ast.IdentifierNode{Value: callFunction}, Arguments: arguments})
+}
+
+// callReaders has the program decode a field only when it gets to it.
 func callReaders(node *ast.Node) {
-	call := func(name string, arguments ...ast.Node) {
-		ast.Patch(node, &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: arguments})
-	}
 	if f, ok := fieldOf(*node); ok {
-		call(readFunction, &ast.IdentifierNode{Value: "$env"}, &ast.ConstantNode{Value: &reader{f, f.path()}})
+		read := f.reader()
+		replaceWithCall(node, func(arguments []any) (any, error) {
+			e := arguments[0].(*evaluation)
+			return read(e.record, e.tag).decoded(), nil
+		}, &ast.IdentifierNode{Value: "$env"})
 	} else if access, ok := (*node).(*ast.MemberNode); ok && !access.Method {
-		call(memberFunction, access.Node, access.Property)
+		replaceWithCall(node, func(arguments []any) (any, error) {
+			return member(arguments[0], arguments[1]), nil
+		}, access.Node, access.Property)
 	}
 }
 
-func (r *reader) read(e *evaluation) any {
-	switch {
-	case r.field.isTag:
-		return e.tag
-	case r.path.IsZero():
-		return record.Value(e.record.View().AppendBody(nil)).Any()
+// callOperators gives operators and functions the same meaning inside a program as outside.
+func callOperators(node *ast.Node) {
+	switch found := (*node).(type) {
+	case *ast.BinaryNode:
+		if operate := operatorFor(found); operate != nil {
+			replaceWithCall(node, func(arguments []any) (any, error) {
+				return resultOf(operate(fromAny(arguments[0]), fromAny(arguments[1])))
+			}, found.Left, found.Right)
+		}
+	case *ast.BuiltinNode:
+		if f := functionFor(found); f != nil {
+			replaceWithCall(node, func(arguments []any) (any, error) {
+				return resultOf(f(fromAny(arguments[0])))
+			}, found.Arguments[0])
+		}
 	}
-	value := e.record.Get(r.path).Any()
-	if huge, ok := value.(uint64); ok {
-		return float64(huge) // expr would compare it as a negative int
+}
+
+func resultOf(v value) (any, error) {
+	if v.kind == failedKind {
+		return nil, ErrNoValue
 	}
-	return value
+	return v.decoded(), nil
 }
 
 // member is container[key], but nil where expr would fail: items[3].name with no such item.

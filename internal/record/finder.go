@@ -59,7 +59,7 @@ func (f *Finder) tagValue(tag Tag, path Path) Value {
 		}
 	}
 	var value Value
-	if text := path.inTag(tag); text != "" {
+	if text := path.InTag(tag); text != "" {
 		value = msgp.AppendString(nil, text)
 	}
 	copy(f.tags[1:], f.tags[:])

@@ -38,6 +38,12 @@ func KeyPath(keys ...string) Path {
 	return fieldPath(exactSteps(keys...))
 }
 
+// DottedPath returns the path of these keys. As in a.b.c, it also finds neighbours among them that a
+// record has joined into one key.
+func DottedPath(keys ...string) Path {
+	return fieldPath(dottedSteps(keys))
+}
+
 func exactSteps(keys ...string) []step {
 	var steps []step
 	for _, key := range keys {

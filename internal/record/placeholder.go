@@ -92,7 +92,7 @@ func cutOpenPlaceholder(text string) (p *placeholder, rest string, err error) {
 
 func (p *placeholder) append(dst []byte, tag Tag, view *View, finder *Finder) []byte {
 	if p.shortest.path.IsTag() {
-		text := p.shortest.path.inTag(tag)
+		text := p.shortest.path.InTag(tag)
 		return append(dst, cmp.Or(text, missingPart)...)
 	}
 	value, text := p.choose(view, finder)

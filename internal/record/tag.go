@@ -34,8 +34,8 @@ func (t Tag) part(n int) string {
 	return ""
 }
 
-// inTag returns what a path to the tag, or to a part of it, names in tag.
-func (p Path) inTag(tag Tag) string {
+// InTag returns what a path to the tag, or to a part of it, names in tag.
+func (p Path) InTag(tag Tag) string {
 	if p.kind == toTagPart {
 		return tag.part(int(p.tagPart))
 	}

@@ -110,6 +110,16 @@ func (t Template) String() string { return t.text }
 // tells whether .b is a key or text. The slice must not be changed.
 func (t Template) Paths() []Path { return t.paths }
 
+// Warning returns what is valid and yet hardly meant, or "".
+func (t Template) Warning() string {
+	for _, path := range t.paths {
+		if isMetadataMap(path.Keys()) {
+			return fmt.Sprintf("%s is a map, and so always reads %q; name a field in it, as in $kubernetes.namespace_name", path, missingPart)
+		}
+	}
+	return ""
+}
+
 // Append appends the name for one record. What the record supplies is copied, never expanded.
 func (t Template) Append(dst []byte, tag Tag, view *View, finder *Finder) []byte {
 	for _, part := range t.parts {

@@ -8,9 +8,12 @@ import (
 	"github.com/expr-lang/expr/parser"
 )
 
-// Doubt implements config.Doubtful. It catches level == debug, which compares two fields and so
-// holds for every record that has neither.
-func (c Condition) Doubt() (doubt string) {
+// Doubt is Warning under the name that config asks for.
+func (c Condition) Doubt() string { return c.Warning() }
+
+// Warning returns what is valid and yet hardly meant, or "". It catches level == debug, which
+// compares two fields and so holds for every record that has neither.
+func (c compiled) Warning() (warning string) {
 	tree, err := parser.Parse(c.text)
 	if err != nil {
 		return ""
@@ -19,11 +22,11 @@ func (c Condition) Doubt() (doubt string) {
 	ast.Walk(&tree.Node, visitor(func(node *ast.Node) {
 		for _, operand := range placesForText(*node) {
 			if word, ok := operand.(*ast.IdentifierNode); ok && !strings.HasPrefix(word.Value, "$") && !variables[word.Value] {
-				doubt = fmt.Sprintf(`%s is read as a field; write "%[1]s" for the text, or $%[1]s if the field is meant`, word.Value)
+				warning = fmt.Sprintf(`%s is read as a field; write "%[1]s" for the text, or $%[1]s if the field is meant`, word.Value)
 			}
 		}
 	}))
-	return doubt
+	return warning
 }
 
 // placesForText returns the operands that a field is compared with.
