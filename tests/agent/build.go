@@ -57,7 +57,7 @@ func (b *Builder) compileStandIn() (string, error) {
 		return "", err
 	}
 	path := filepath.Join(b.dir, "stand-in-host")
-	return path, compile("cc", append(sources, "-O1", "-Wall", "-Wextra", "-pthread", "-ldl", "-o", path)...)
+	return path, compile("cc", append(sources, "-O1", "-Wall", "-Wextra", "-pthread", "-rdynamic", "-ldl", "-o", path)...)
 }
 
 func compile(program string, args ...string) error {
