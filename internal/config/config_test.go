@@ -70,6 +70,9 @@ func TestSpellings(t *testing.T) {
 	check("names: '[a, b]'\npatterns: '[ab]'", settings{Names: []string{"a", "b"}, Patterns: []string{"[ab]"}})
 	check("labels: App:nginx, env=a:b", settings{Labels: config.Pairs{{Key: "App", Value: "nginx"}, {Key: "env", Value: "a:b"}}})
 	check("labels: {v: 1.10, c: True, n: null}", settings{Labels: config.Pairs{{Key: "v", Value: "1.10"}, {Key: "c", Value: "True"}, {Key: "n", Value: "null"}}})
+	check("labels: a==b, c:=d", settings{Labels: config.Pairs{{Key: "a", Value: "b"}, {Key: "c", Value: "=d"}}})
+	check("labels: {with: '${HOME}${WHO}', pattern: '(?<HOME>.)'}", settings{Labels: config.Pairs{{Key: "with", Value: "${HOME}a: b # c"}, {Key: "pattern", Value: "(?<HOME>.)"}}})
+	check("cache_size: 020", settings{CacheSize: 20})
 	check("file: ../q.yaml", settings{File: "q.yaml"})
 	check("name: ${WHO}/${tag}/${tag[1]}/${field}/$${X}", settings{Name: "a: b # c/${tag}/${tag[1]}/${field}/${X}"})
 	check("servers: ['[::1]:1', &b {host: b, weight: 2}, {<<: *b, host: c}]", settings{Servers: []server{{"[::1]:1", 60}, {"b", 2}, {"c", 2}}})
@@ -93,9 +96,17 @@ conf/a.yaml:11: "wait" is given twice, first at conf/a.yaml:3`
 	}
 }
 
+func TestABadValueLeavesTheDefault(t *testing.T) {
+	s, findings := load("cache_size: many\nservers: [{host: a, weight: 0}, b]")
+	if want := (settings{CacheSize: 10, Servers: []server{{"a", 60}, {"b", 60}}}); !reflect.DeepEqual(s, want) || findings == "" {
+		t.Errorf("got %+v and %q", s, findings)
+	}
+}
+
 func TestWhatWouldBeMisreadSilentlyIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"wait: 1M": "minutes or months", "wait: 6 M": "minutes or months",
+		"labels: a!=b": "is a comparison", "labels: a >= 1": "is a comparison", "name: ${app}": "for a record's field, write $app",
 		"password: #hunter2": "password: has no value", "password: &hunter2": "password: has no value", "password:": "password: has no value",
 	} {
 		if _, findings := load(text); !strings.Contains(findings, want) {

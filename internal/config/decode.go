@@ -4,6 +4,8 @@ import (
 	"encoding"
 	"reflect"
 	"strings"
+
+	"github.com/go-viper/mapstructure/v2"
 )
 
 // Decode fills settings structs, given as pointers, from the map at n, and reports every unknown
@@ -18,7 +20,70 @@ func (n Node) Decode(into ...any) {
 	for i, target := range into {
 		targets[i] = reflect.ValueOf(target).Elem()
 	}
-	n.decodeStructs(targets...)
+	for i, values := range n.bind(targets...) {
+		n.fill(into[i], values)
+	}
+}
+
+// given is a node on its way into a field, with the rules that the field's tags set.
+type given struct {
+	Node
+	rules Setting
+}
+
+// fill has mapstructure decode values, which are by key, into the struct that target points to.
+func (n Node) fill(target any, values map[string]given) {
+	decoder, err := mapstructure.NewDecoder(&mapstructure.DecoderConfig{
+		Result:               target,
+		TagName:              "key",
+		IgnoreUntaggedFields: true,
+		Squash:               true,
+		ZeroFields:           true,
+		DecodeHook:           unwrap,
+	})
+	if err == nil {
+		err = decoder.Decode(values)
+	}
+	if err != nil {
+		n.Errorf("cannot be decoded; please report this: %v", err)
+	}
+}
+
+// unwrap is the hook that turns a node into what mapstructure can store in its target: a map for a
+// struct, a slice for a slice, or else the parsed value. It reports a mistake on the node itself,
+// which knows its file and line, and returns no error, so that decoding goes on to find the others.
+func unwrap(from, target reflect.Value) (any, error) {
+	value, isNode := from.Interface().(given)
+	if !isNode || target.Kind() == reflect.Pointer {
+		return from.Interface(), nil
+	}
+	_, fromText := target.Addr().Interface().(encoding.TextUnmarshaler)
+	switch {
+	case target.Type() == reflect.TypeFor[Node]():
+		return value.Structured(), nil
+	case target.Type() == reflect.TypeFor[Pairs]():
+		return value.Pairs(), nil
+	case target.Kind() == reflect.Slice && !fromText:
+		return value.listItems(), nil
+	case target.Kind() != reflect.Struct || len(Describe(target.Type())) == 0:
+		return value.scalar(target), nil
+	}
+	value.Node = value.Structured()
+	if fromText && value.kind == Scalar {
+		value.fill(target.Addr().Interface(), value.defaults(target))
+		return value.scalar(target), nil
+	}
+	return value.bind(target)[0], nil
+}
+
+func (g given) listItems() []given {
+	rules := g.rules
+	rules.Default = "" // It is the whole list's.
+	items := []given{}
+	for _, item := range g.asList(rules.Whole) {
+		items = append(items, given{item, rules})
+	}
+	return items
 }
 
 // Structured reads text such as {a: 1} or [a, b] as YAML, since Fluent Bit's keys hold only text.
@@ -33,119 +98,6 @@ func (n Node) Structured() Node {
 	parsed := n.report.YAML(n.origin, text)
 	parsed.setting = n.setting
 	return parsed
-}
-
-func (n Node) decodeStructs(targets ...reflect.Value) {
-	if n = n.Structured(); n.kind != Map && n.kind != Missing {
-		n = fail(n, "expected a map of settings, found %s", n.kind)
-	}
-	var valid []string
-	secrets, retired := map[string]bool{}, map[string]string{}
-	for _, target := range targets {
-		n.applyDefaults(target)
-		for key, advice := range adviceOf(target.Addr().Interface()) {
-			retired[Fold(key)] = advice
-		}
-		for _, setting := range Describe(target.Type()) {
-			valid = append(valid, setting.Keys()...)
-			secrets[Fold(setting.Key)] = setting.Type == reflect.TypeFor[Secret]()
-			if value, given := n.given(setting); given {
-				value.decode(target.FieldByIndex(setting.index), setting)
-			} else if setting.Required {
-				n.Key(setting.Key).Errorf("is required")
-			}
-		}
-	}
-	n.reportUnknownKeys(valid, secrets, retired)
-}
-
-func (n Node) applyDefaults(target reflect.Value) {
-	for _, field := range reflect.VisibleFields(target.Type()) {
-		if field.Type == reflect.TypeFor[Node]() && field.IsExported() && field.Tag.Get("key") == "" {
-			target.FieldByIndex(field.Index).Set(reflect.ValueOf(n))
-		}
-	}
-	for _, setting := range Describe(target.Type()) {
-		if setting.Default != "" {
-			n.report.Scalar(n.origin, setting.Default).decode(target.FieldByIndex(setting.index), setting)
-		}
-	}
-}
-
-// given finds a setting among the map's entries.
-func (n Node) given(setting Setting) (value Node, found bool) {
-	keys, firstKey := setting.Keys(), ""
-	for _, entry := range n.entries {
-		if _, ok := Lookup(entry.Key, keys); !ok {
-			continue
-		}
-		entry.Value.setting = n.below(setting.Key)
-		if entry.Value.kind == Missing && !entry.Value.broken {
-			// Taking it for unset would turn a login off, where YAML has merely swallowed the secret.
-			if setting.Type == reflect.TypeFor[Secret]() && !setting.Required {
-				entry.Value.Errorf("has no value; quote one that starts with # or &, or remove the key")
-			}
-			continue
-		}
-		if found {
-			entry.Value.Errorf("is given twice, as %q and as %q", firstKey, entry.Key)
-			continue
-		}
-		value, found, firstKey = entry.Value, true, entry.Key
-	}
-	return value, found
-}
-
-// reportUnknownKeys takes care not to quote a secret that a missing space or quote turned into a key.
-func (n Node) reportUnknownKeys(valid []string, secrets map[string]bool, retired map[string]string) {
-	afterSecret := false
-	for _, entry := range n.entries {
-		at := entry.Value
-		at.setting, at.broken = n.setting, false
-		if _, ok := Lookup(entry.Key, valid); ok {
-			afterSecret = secrets[Fold(entry.Key)]
-			continue
-		}
-		if advice, ok := retired[Fold(entry.Key)]; ok {
-			at.Errorf("unknown key %q; %s", entry.Key, advice)
-			afterSecret = true // it may be one
-		} else if afterSecret && at.kind == Missing {
-			at.Errorf("stray text after a secret; quote a value that holds a comma")
-		} else if end := strings.IndexAny(entry.Key, ":= "); end >= 0 {
-			at.Errorf("expected a colon and a space after %q", entry.Key[:end])
-			afterSecret = true
-		} else {
-			at.Errorf("unknown key %q%s", entry.Key, Hint(entry.Key, valid))
-		}
-	}
-}
-
-func (n Node) decode(target reflect.Value, setting Setting) {
-	_, fromText := target.Addr().Interface().(encoding.TextUnmarshaler)
-	switch {
-	case target.Type() == reflect.TypeFor[Node]():
-		target.Set(reflect.ValueOf(n.Structured()))
-	case target.Type() == reflect.TypeFor[Pairs]():
-		target.Set(reflect.ValueOf(n.Pairs()))
-	case target.Kind() == reflect.Pointer:
-		target.Set(reflect.New(target.Type().Elem()))
-		n.decode(target.Elem(), setting)
-	case target.Kind() == reflect.Struct && len(Describe(target.Type())) > 0:
-		if n = n.Structured(); fromText && n.kind == Scalar {
-			n.applyDefaults(target)
-			n.decodeScalar(target, setting)
-		} else {
-			n.decodeStructs(target)
-		}
-	case target.Kind() == reflect.Slice && !fromText:
-		items := n.asList(setting.Whole)
-		target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
-		for i, item := range items {
-			item.decode(target.Index(i), setting)
-		}
-	default:
-		n.decodeScalar(target, setting)
-	}
 }
 
 // asList reads a list, text with commas, or a lone item.
@@ -179,11 +131,14 @@ func (n Node) Pairs() Pairs {
 				}
 				pairs = append(pairs, Pair{entry.Key, entry.Value.text})
 			}
-		} else if end := strings.IndexAny(item.text, ":="); end > 0 {
-			pairs = append(pairs, Pair{strings.TrimSpace(item.text[:end]), strings.TrimSpace(item.text[end+1:])})
-		} else {
-			item.Errorf("%q is not a pair such as app:nginx or app=nginx", item.text)
+			continue
 		}
+		pair, err := parsePair(item.text)
+		if err != nil {
+			item.Errorf("%v", err)
+			continue
+		}
+		pairs = append(pairs, pair)
 	}
 	return pairs
 }

@@ -29,8 +29,6 @@ type Setting struct {
 	Required, Positive, Whole bool
 	Of, Doc                   string
 	Type                      reflect.Type
-
-	index []int
 }
 
 // Describe lists the settings of a struct type, in order.
@@ -48,7 +46,7 @@ func Describe(structType reflect.Type) []Setting {
 			Required: slices.Contains(options[1:], "required"),
 			Positive: slices.Contains(options[1:], "positive"),
 			Whole:    slices.Contains(options[1:], "whole"),
-			Of:       tag.Get("of"), Doc: tag.Get("doc"), Type: field.Type, index: field.Index,
+			Of:       tag.Get("of"), Doc: tag.Get("doc"), Type: field.Type,
 		})
 	}
 	return settings
@@ -60,7 +58,8 @@ func (s Setting) Keys() []string { return append([]string{s.Key}, s.Aliases...) 
 func splitList(text string) []string {
 	var items []string
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}
@@ -75,7 +74,8 @@ func (t Types[S]) Names() []string { return slices.Sorted(maps.Keys(t)) }
 
 // Pick returns empty settings for the type that the map at n names, or reports why it cannot.
 func (t Types[S]) Pick(n Node) (settings S, name string, ok bool) {
-	if n = n.Structured(); n.kind != Map {
+	n = n.Structured()
+	if n.kind != Map {
 		n.Errorf("expected a map with a type, found %s", n.kind)
 		return settings, "", false
 	}
@@ -84,7 +84,8 @@ func (t Types[S]) Pick(n Node) (settings S, name string, ok bool) {
 		at.Errorf("is required; choose from %s", strings.Join(t.Names(), ", "))
 		return settings, "", false
 	}
-	if name, ok = Lookup(at.text, t.Names()); !ok {
+	name, ok = Lookup(at.text, t.Names())
+	if !ok {
 		at.Errorf("unknown type %q%s", at.text, Hint(at.text, t.Names()))
 		return settings, "", false
 	}

@@ -5,21 +5,22 @@ import (
 	"slices"
 )
 
-// Successor is a settings struct that stands in for another program's, some of whose keys it lacks.
-type Successor interface {
+// HasRetiredKeys is a settings struct that knows keys which it does not take, such as those of the
+// Fluentd plugin that it replaces.
+type HasRetiredKeys interface {
 	// RetiredKeys maps each of those keys to what to do instead.
 	RetiredKeys() map[string]string
 }
 
 // RetiredKeysOf returns the retired keys of settings, sorted. A Fluent Bit section must be asked for
-// them too, or they would be ignored in silence.
+// them too, or their advice would never be given.
 func RetiredKeysOf(settings any) []string {
-	return slices.Sorted(maps.Keys(adviceOf(settings)))
+	return slices.Sorted(maps.Keys(retiredKeys(settings)))
 }
 
-func adviceOf(settings any) map[string]string {
-	if successor, ok := settings.(Successor); ok {
-		return successor.RetiredKeys()
+func retiredKeys(settings any) map[string]string {
+	if retiring, ok := settings.(HasRetiredKeys); ok {
+		return retiring.RetiredKeys()
 	}
 	return nil
 }

@@ -12,32 +12,44 @@ import (
 	"time"
 )
 
-func (n Node) decodeScalar(target reflect.Value, setting Setting) {
-	if n.kind != Scalar {
-		n.Errorf("expected a single value, found %s", n.kind)
-		return
-	}
-	// A copy, so that a bad value leaves the default in place.
-	value := reflect.New(target.Type()).Elem()
-	value.Set(target)
-	err := parseScalar(n.text, n.origin.Dir, value)
+// scalar returns the node's text as a value of target's type. For a bad value it reports why, and
+// returns the setting's default, or nil if there is none.
+func (g given) scalar(target reflect.Value) any {
+	value, err := g.parse(target)
 	if err == nil {
-		err = setting.admit(n.text, value)
+		if warner, ok := value.(Warner); ok && warner.Warning() != "" {
+			g.Warnf("%s", warner.Warning())
+		}
+		return value
 	}
-	if err != nil {
-		n.Errorf("%v", err)
-		return
+	g.Errorf("%v", err)
+	if g.rules.Default == "" {
+		return nil
 	}
-	if doubtful, ok := value.Interface().(Doubtful); ok && doubtful.Doubt() != "" {
-		n.Warnf("%s", doubtful.Doubt())
-	}
-	target.Set(value)
+	value, _ = g.defaultOf(g.rules).parse(target) // from a struct tag, not from the user
+	return value
 }
 
-// Doubtful is a setting's value that can be valid and yet hardly what was meant.
-type Doubtful interface {
-	// Doubt returns the warning, or "".
-	Doubt() string
+// Warner is a setting's value that can be valid and yet hardly what was meant.
+type Warner interface {
+	// Warning returns the message, or "" if all is well.
+	Warning() string
+}
+
+// parse starts from a copy of target, which may hold defaults, and leaves target as it is.
+func (g given) parse(target reflect.Value) (any, error) {
+	if g.kind != Scalar {
+		return nil, fmt.Errorf("expected a single value, found %s", g.kind)
+	}
+	value := reflect.New(target.Type()).Elem()
+	value.Set(target)
+	if err := parseScalar(g.text, g.origin.Dir, value); err != nil {
+		return nil, err
+	}
+	if err := g.rules.admit(g.text, value); err != nil {
+		return nil, err
+	}
+	return value.Interface(), nil
 }
 
 func parseScalar(text, dir string, into reflect.Value) (err error) {
@@ -53,6 +65,7 @@ func parseScalar(text, dir string, into reflect.Value) (err error) {
 			text = filepath.Join(dir, text)
 		}
 	}
+	// Numbers are decimal. mapstructure's own conversion would read 010 as 8, and empty text as 0.
 	digits := strings.ReplaceAll(trimmed, "_", "")
 	switch {
 	case into.Kind() == reflect.String:
@@ -63,16 +76,19 @@ func parseScalar(text, dir string, into reflect.Value) (err error) {
 		return err
 	case into.CanInt():
 		number, err := strconv.ParseInt(digits, 10, into.Type().Bits())
-		if into.SetInt(number); errors.Is(err, strconv.ErrRange) {
+		if errors.Is(err, strconv.ErrRange) {
 			return fmt.Errorf("%q is too large", text)
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("%q is not a whole number", text)
 		}
+		into.SetInt(number)
 	case into.CanFloat():
 		number, err := strconv.ParseFloat(digits, 64)
-		if into.SetFloat(number); err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
+		if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
 			return fmt.Errorf("%q is not a number", text)
 		}
+		into.SetFloat(number)
 	default:
 		return fmt.Errorf("settings of type %s cannot be decoded", into.Type())
 	}

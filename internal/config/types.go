@@ -30,6 +30,22 @@ type Pairs []Pair
 // Pair is one entry of Pairs.
 type Pair struct{ Key, Value string }
 
+// parsePair reads app:nginx, app=nginx or app==nginx.
+func parsePair(text string) (Pair, error) {
+	end := strings.IndexAny(text, ":=")
+	if end <= 0 {
+		return Pair{}, fmt.Errorf("%q is not a pair such as app:nginx or app=nginx", text)
+	}
+	key, value := strings.TrimSpace(text[:end]), text[end+1:]
+	if text[end] == '=' {
+		if strings.TrimRight(key, "!<>~") != key {
+			return Pair{}, fmt.Errorf("%q is a comparison, and only pairs such as app=nginx can stand here", text)
+		}
+		value = strings.TrimPrefix(value, "=")
+	}
+	return Pair{key, strings.TrimSpace(value)}, nil
+}
+
 // Size is a number of bytes, written like 512, 64k, 100m or 1GiB. Units are binary.
 type Size int64
 

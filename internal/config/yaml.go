@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -50,6 +51,9 @@ type converter struct {
 	report   *Report
 	start    Origin
 	variable *regexp.Regexp // compiled on first use
+	// pattern is set while the `with` beside a `pattern` is read. There ${name} is one of the
+	// pattern's groups, if it has one of that name, and no variable.
+	pattern string
 
 	openAliases, aliasedNodes, aliasedBytes int
 	tooLarge                                bool
@@ -76,12 +80,15 @@ func (c *converter) parse(text []byte) Node {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return root
-		} else if err != nil {
+		}
+		if err != nil {
 			return c.syntaxError(err)
 		}
-		switch content := c.convert(document.Content[0], 0); {
+		content := c.convert(document.Content[0], 0)
+		switch {
 		case c.tooLarge:
 			return fail(c.at(1), "nests too deeply, or its aliases expand too far")
 		case content.kind == Missing && !content.broken:
@@ -116,7 +123,10 @@ func (c *converter) convert(y *yaml.Node, depth int) Node {
 		c.aliasedNodes++
 		c.aliasedBytes += len(y.Value)
 	}
-	if c.tooLarge = c.tooLarge || c.aliasedNodes > maxAliasedNodes || c.aliasedBytes > maxAliasedBytes || depth > maxNesting; c.tooLarge {
+	if c.aliasedNodes > maxAliasedNodes || c.aliasedBytes > maxAliasedBytes || depth > maxNesting {
+		c.tooLarge = true
+	}
+	if c.tooLarge {
 		return n
 	}
 	switch y.Kind {
@@ -149,7 +159,13 @@ func (c *converter) entries(y *yaml.Node, depth int) []Entry {
 	var entries, merged []Entry
 	lines := map[string]int{}
 	for i := 0; i < len(y.Content); i += 2 {
-		key, value := y.Content[i], c.convert(y.Content[i+1], depth)
+		key := y.Content[i]
+		c.pattern = ""
+		if Fold(key.Value) == "with" {
+			c.pattern = patternOf(y)
+		}
+		value := c.convert(y.Content[i+1], depth)
+		c.pattern = ""
 		value.origin = c.at(key.Line).origin
 		if key.Tag == "!!merge" {
 			for _, source := range append([]Node{value}, value.items...) {
@@ -175,6 +191,16 @@ func (c *converter) entries(y *yaml.Node, depth int) []Entry {
 	return entries
 }
 
+// patternOf returns the text under a map's pattern key, or "".
+func patternOf(y *yaml.Node) string {
+	for i := 0; i < len(y.Content); i += 2 {
+		if Fold(y.Content[i].Value) == "pattern" {
+			return cmp.Or(y.Content[i+1].Alias, y.Content[i+1]).Value
+		}
+	}
+	return ""
+}
+
 func (c *converter) fillVariables(n Node) Node {
 	if !strings.Contains(n.text, "${") {
 		return n
@@ -188,12 +214,12 @@ func (c *converter) fillVariables(n Node) Node {
 			return reference[1:]
 		}
 		name := reference[2 : len(reference)-1]
-		if name == "tag" || name == "field" {
+		if name == "tag" || name == "field" || strings.Contains(c.pattern, "<"+name+">") {
 			return reference
 		}
 		value, ok := os.LookupEnv(name)
 		if !ok {
-			n.Errorf("the environment variable %s is not set", name)
+			n.Errorf("the environment variable %s is not set%s", name, FieldHint(name))
 			unset = true
 		}
 		return value
@@ -205,4 +231,13 @@ func (c *converter) fillVariables(n Node) Node {
 		n.written, n.text = n.text, filled
 	}
 	return n
+}
+
+// FieldHint returns the end of a message about the unset variable name. Fluentd writes a record's
+// field as ${name}, and fields, unlike variables, are seldom in capitals.
+func FieldHint(name string) string {
+	if name == strings.ToUpper(name) {
+		return ""
+	}
+	return "; for a record's field, write $" + name
 }
