@@ -64,7 +64,9 @@ func TestAnExitForAReloadIsToldFromAStop(t *testing.T) {
 			return halted
 		}))
 		must(t, running.Stop())
-		if got, want := debugLines(running, "stopping"), []string{"reload=true", "reload=false"}; !slices.Equal(got, want) {
+		got, want := debugLines(running, "stopping"), []string{"reload=true", "reload=false"}
+		lastLineLost := host == agent.FluentBit && slices.Equal(got, want[:1]) // It may end before its log is written.
+		if !slices.Equal(got, want) && !lastLineLost {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})

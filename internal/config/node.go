@@ -73,6 +73,9 @@ func (n Node) Report() *Report { return n.report }
 // Text returns a scalar as it was typed: 1.10 is "1.10".
 func (n Node) Text() string { return n.text }
 
+// Quoted reports whether a scalar was written in quotes or as a block, so that YAML takes it for text.
+func (n Node) Quoted() bool { return n.quoted }
+
 // Items returns a list's items.
 func (n Node) Items() []Node {
 	items := slices.Clone(n.items)

@@ -149,7 +149,7 @@ func (c *converter) convert(y *yaml.Node, depth int) Node {
 			n.text = y.Value // a label may well be the word null
 			return n
 		}
-		n.kind, n.text, n.quoted = Scalar, y.Value, y.Tag == "!!str"
+		n.kind, n.text, n.quoted = Scalar, y.Value, y.Tag == "!!str" && y.Style != 0
 		return c.fillVariables(n)
 	}
 	return n

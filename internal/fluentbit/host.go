@@ -1,21 +1,13 @@
-// Package fluentbit is the C side of being a Fluent Bit plugin, shared by the output and the input.
+// Package fluentbit has what a Fluent Bit plugin needs beyond fluent-bit-go: calls that the library
+// lacks, and guards against what the host does to a Go runtime. The output and the input share it.
 package fluentbit
 
 /*
-#include <stddef.h>
-#include <stdint.h>
-#include <stdlib.h>
 #include "host.h"
-
-static const char *property(struct sluice_plugin *p, int input, const char *key) {
-	return (input ? p->api->input_property : p->api->output_property)(key, p->instance);
-}
 
 static int logs_at(struct sluice_plugin *p, int input, int level) {
 	return (input ? p->api->input_logs_at : p->api->output_logs_at)(p->instance, level);
 }
-
-static void set_context(struct sluice_plugin *p, uintptr_t handle) { *(uintptr_t *)p->context = handle; }
 */
 import "C"
 
@@ -32,42 +24,21 @@ import (
 	"sluice/internal/telemetry"
 )
 
-// The answers that Fluent Bit takes from Init, Flush and Exit.
-const (
-	Error = 0
-	OK    = 1
-	Retry = 2
-)
-
-// Kind says whether a plugin is an input or an output, in Fluent Bit's numbers.
+// Kind says whether a plugin is an input or an output.
 type Kind int
 
 // The kinds of plugin.
 const (
-	Input  Kind = 1
-	Output Kind = 2
+	Input Kind = iota
+	Output
 )
 
-const goProxy = 11
-
-// Register fills in the definition that FLBPluginRegister receives, which happens again at each
-// reload. It writes only the 32 bytes that every supported release has.
-func Register(definition unsafe.Pointer, kind Kind, name, description string) {
+// PrepareProcess settles how this library's Go runtime shares the process. Register calls it.
+func PrepareProcess() {
 	C.sluice_share_preemption()
 	C.sluice_restore_slack()
-	// As the host does. Go would otherwise end the process when a pipe on standard output or error breaks.
+	// The host ignores it too. Go would otherwise end the process when a pipe on standard output or error breaks.
 	signal.Ignore(syscall.SIGPIPE)
-	*(*C.struct_sluice_registration)(definition) = C.struct_sluice_registration{
-		_type: C.int(kind), proxy: goProxy, name: C.CString(name), description: C.CString(description),
-	}
-}
-
-// Unregister frees the texts that Register allocated.
-func Unregister(definition unsafe.Pointer) {
-	registration := (*C.struct_sluice_registration)(definition)
-	C.free(unsafe.Pointer(registration.name))
-	C.free(unsafe.Pointer(registration.description))
-	registration.name, registration.description = nil, nil
 }
 
 // Callback runs the body of an exported function, and answers onPanic if it panics.
@@ -99,13 +70,16 @@ func NewInstance(plugin unsafe.Pointer, kind Kind) Instance {
 	return instance
 }
 
-// Key looks up one of the section's keys; it is a config.Keys.
-func (i Instance) Key(name string) (string, config.Origin, bool) {
-	value := C.property(i.plugin, i.input, terminated(name))
-	if value == nil {
-		return "", config.Origin{}, false
+// Keys returns the section's keys, given fluent-bit-go's FLBPluginConfigKey for its kind.
+// The host drops a key whose value is empty, so "" means that it is not set.
+func (i Instance) Keys(lookUp func(plugin unsafe.Pointer, key string) string) config.Keys {
+	return func(name string) (string, config.Origin, bool) {
+		value := lookUp(unsafe.Pointer(i.plugin), name)
+		if value == "" {
+			return "", config.Origin{}, false
+		}
+		return value, config.Origin{File: "key " + name}, true
 	}
-	return C.GoString(value), config.Origin{File: "key " + name}, true
 }
 
 // LogLevel returns the section's Log_Level, or else the service's.
@@ -117,7 +91,3 @@ func (i Instance) LogLevel() slog.Level {
 	}
 	return levels[number]
 }
-
-// SetContext sets the number, such as a cgo.Handle, that an output's later callbacks receive.
-// For an input, see SetThreadContext.
-func (i Instance) SetContext(handle uintptr) { C.set_context(i.plugin, C.uintptr_t(handle)) }

@@ -4,22 +4,30 @@
 /* Each plugin library has its own copy of such a function, and must not find the other's. */
 #define SLUICE_PRIVATE __attribute__((visibility("hidden")))
 
-/* The start of Fluent Bit's registration struct: all that releases before 4.2.3 allocate. */
+/* An entry of a config map, which ends with a NULL name. */
+struct sluice_config_key {
+    int type;
+    char *name;
+    char *default_value;
+    void *unused[10];
+};
+
+/* The registration struct of Fluent Bit 5.1.1. Earlier releases end it after description or event_type. */
 struct sluice_registration {
     int type;
     int proxy;
     int flags;
     char *name;
     char *description;
+    int event_type;
+    struct sluice_config_key *config_map;
 };
 
 typedef void (*sluice_log_print)(int level, const char *file, int line, const char *format, ...);
 
 /* The start of the host's table of functions, the same from 3.2.3 to 5.1.1. */
 struct sluice_host_api {
-    const char *(*output_property)(const char *key, void *instance);
-    const char *(*input_property)(const char *key, void *instance);
-    void *unused;
+    void *unused[3];
     void *(*input_metrics)(void *instance);
     sluice_log_print log_print;
     int (*input_logs_at)(void *instance, int level);

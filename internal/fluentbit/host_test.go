@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"syscall"
 	"testing"
-	"unsafe"
 
 	"sluice/internal/fluentbit"
 )
@@ -14,8 +13,7 @@ import (
 func TestABrokenPipeOnStandardOutputIsOnlyAnError(t *testing.T) {
 	const child, survived = "SLUICE_TEST_BROKEN_PIPE", 7
 	if os.Getenv(child) != "" {
-		var definition [4]uint64
-		fluentbit.Register(unsafe.Pointer(&definition), fluentbit.Output, "name", "description")
+		fluentbit.PrepareProcess()
 		if _, err := os.Stdout.WriteString("line\n"); errors.Is(err, syscall.EPIPE) {
 			os.Exit(survived)
 		}

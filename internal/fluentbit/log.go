@@ -45,7 +45,8 @@ func (r *LogRelay) Logs(instance Instance) func(source string) *slog.Logger {
 func (r *LogRelay) add(line telemetry.Line) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.waiting = append(r.waiting, line); r.print == nil || len(r.waiting) >= relayCapacity {
+	r.waiting = append(r.waiting, line)
+	if r.print == nil || len(r.waiting) >= relayCapacity {
 		r.empty(toStandardError)
 	} else if len(r.waiting) == 1 {
 		r.timer = time.AfterFunc(relayPatience, func() {
@@ -70,7 +71,8 @@ func (r *LogRelay) empty(write func(telemetry.Line)) {
 	for _, line := range r.waiting {
 		write(line)
 	}
-	if r.waiting = nil; r.timer != nil {
+	r.waiting = nil
+	if r.timer != nil {
 		r.timer.Stop()
 	}
 }

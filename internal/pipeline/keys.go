@@ -16,6 +16,26 @@ func KeyNames() []string {
 	return slices.Concat([]string{"config_file", "config", "quota_file"}, keysOf(new(Settings)), outputKeys())
 }
 
+// numberedLists are the lists whose items a section gives as Output.1, Route.2 and so on.
+var numberedLists = []string{"output", "route", "processor", "quota"}
+
+// AcceptedKeys returns the keys that the host is to accept in an [OUTPUT] section, and the prefixes of
+// further ones. Listing 10,000 numbers would slow its start, and a bare "route." would let Route.01
+// and Route.1.match pass unread. So numbers below 100 are listed, and the rest go by their first two digits.
+func AcceptedKeys() (names, prefixes []string) {
+	names = KeyNames()
+	for number := range 100 {
+		for _, list := range numberedLists {
+			key := fmt.Sprintf("%s.%d", list, number)
+			names = append(names, key)
+			if number >= 10 {
+				prefixes = append(prefixes, key)
+			}
+		}
+	}
+	return names, prefixes
+}
+
 func keysOf(settings any) (keys []string) {
 	for _, setting := range config.Describe(reflect.TypeOf(settings).Elem()) {
 		keys = append(keys, setting.Keys()...)
@@ -41,7 +61,7 @@ func FromKeys(report *config.Report, section config.Origin, keys config.Keys) co
 	if len(sources) == 0 {
 		return k.assemble()
 	}
-	source, id := sources[0], report.FromKeys(keys, []string{"id"})
+	source := sources[0]
 	others := slices.Concat(sources[1:], report.FromKeys(keys, KeyNames()[2:]), k.allNumbered())
 	for _, other := range others {
 		if other.Key != "id" {
@@ -54,7 +74,7 @@ func FromKeys(report *config.Report, section config.Origin, keys config.Keys) co
 	} else {
 		root = report.File(source.Value.Text())
 	}
-	for _, entry := range id {
+	for _, entry := range report.FromKeys(keys, []string{"id"}) {
 		root = root.With(entry)
 	}
 	return root
@@ -116,8 +136,11 @@ func (k keyReader) numbered(prefix string) (entries []config.Entry) {
 	return entries
 }
 
-func (k keyReader) allNumbered() []config.Entry {
-	return slices.Concat(k.numbered("output"), k.numbered("route"), k.numbered("processor"), k.numbered("quota"))
+func (k keyReader) allNumbered() (entries []config.Entry) {
+	for _, list := range numberedLists {
+		entries = append(entries, k.numbered(list)...)
+	}
+	return entries
 }
 
 func values(entries []config.Entry) (nodes []config.Node) {

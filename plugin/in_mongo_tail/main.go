@@ -8,6 +8,8 @@ import (
 	"runtime/cgo"
 	"unsafe"
 
+	"github.com/fluent/fluent-bit-go/input"
+
 	"sluice/internal/fluentbit"
 	"sluice/internal/mongotail"
 	"sluice/internal/version"
@@ -17,61 +19,61 @@ import (
 var (
 	roster mongotail.Roster
 	relay  fluentbit.LogRelay
+
+	registration = fluentbit.Registration{Fill: func(definition unsafe.Pointer) {
+		description := "Follow a MongoDB collection (sluice " + version.String() + ")"
+		input.FLBPluginRegisterWithConfigMap(definition, "mongo_tail", description, fluentbit.NewConfigMap(mongotail.KeyNames(), nil))
+	}}
 )
 
 type instance struct {
-	input  *mongotail.Input
+	tail   *mongotail.Input
 	intake *fluentbit.Intake
 }
 
 //export FLBPluginRegister
 func FLBPluginRegister(definition unsafe.Pointer) int {
 	return fluentbit.Callback(-1, func() int {
-		fluentbit.Register(definition, fluentbit.Input, "mongo_tail", "Follow a MongoDB collection (sluice "+version.String()+")")
+		registration.Register(definition)
 		return 0
 	})
 }
 
-//export FLBPluginUnregister
-func FLBPluginUnregister(definition unsafe.Pointer) {
-	fluentbit.Unregister(definition)
-}
-
 //export sluiceInit
 func sluiceInit(plugin unsafe.Pointer) int {
-	return fluentbit.Callback(fluentbit.Error, func() int {
+	return fluentbit.Callback(input.FLB_ERROR, func() int {
 		defer relay.Drain()
 		section := fluentbit.NewInstance(plugin, fluentbit.Input)
 		logs := relay.Logs(section)
 		if fluentbit.ThreadContext() != 0 {
 			logs("input:mongo_tail").Error("two inputs cannot share a thread; remove Threaded Off")
-			return fluentbit.Error
+			return input.FLB_ERROR
 		}
 		intake := section.Intake()
-		input := mongotail.StartSection(section.Key, intake, &roster, logs)
-		if input == nil {
-			return fluentbit.Error
+		tail := mongotail.StartSection(section.Keys(input.FLBPluginConfigKey), intake, &roster, logs)
+		if tail == nil {
+			return input.FLB_ERROR
 		}
 		intake.SeparatePauses(section)
-		fluentbit.SetThreadContext(uintptr(cgo.NewHandle(instance{input, intake})))
-		return fluentbit.OK
+		fluentbit.SetThreadContext(uintptr(cgo.NewHandle(instance{tail, intake})))
+		return input.FLB_OK
 	})
 }
 
 //export FLBPluginInputCallback
 func FLBPluginInputCallback(data *unsafe.Pointer, size *C.size_t) int {
 	return onThisThread(func(i instance) {
-		i.input.Poll()
+		i.tail.Poll()
 		reply, length := i.intake.Reply()
 		*data, *size = reply, C.size_t(length)
 	})
 }
 
 //export FLBPluginInputPause
-func FLBPluginInputPause() { onThisThread(func(i instance) { i.input.Pause() }) }
+func FLBPluginInputPause() { onThisThread(func(i instance) { i.tail.Pause() }) }
 
 //export FLBPluginInputResume
-func FLBPluginInputResume() { onThisThread(func(i instance) { i.input.Resume() }) }
+func FLBPluginInputResume() { onThisThread(func(i instance) { i.tail.Resume() }) }
 
 //export FLBPluginExit
 func FLBPluginExit() int {
@@ -79,18 +81,18 @@ func FLBPluginExit() int {
 		cgo.Handle(fluentbit.ThreadContext()).Delete()
 		fluentbit.SetThreadContext(0)
 		defer i.intake.Close()
-		i.input.Stop()
+		i.tail.Stop()
 	})
 }
 
 // onThisThread runs a callback's body on the instance that the calling thread belongs to, if any.
 func onThisThread(body func(instance)) int {
-	return fluentbit.Callback(fluentbit.Error, func() int {
+	return fluentbit.Callback(input.FLB_ERROR, func() int {
 		defer relay.Drain()
 		if handle := fluentbit.ThreadContext(); handle != 0 {
 			body(cgo.Handle(handle).Value().(instance))
 		}
-		return fluentbit.OK
+		return input.FLB_OK
 	})
 }
 

@@ -20,4 +20,4 @@ int FLBPluginOutputPreRun(int hot_reload_enabled)
     return 0;
 }
 
-int FLBPluginExitCtx(void *context) { return context && !sluice_forked() ? sluiceExit((uintptr_t)context) : 1; }
+int FLBPluginExitCtx(void *context) { return context && !sluice_forked() ? sluiceExit(context) : 1; }

@@ -1,15 +1,15 @@
 // Command out_sluice is built as a shared library: the Fluent Bit output plugin named sluice.
 package main
 
-// #include <stdint.h>
 // #include <stddef.h>
 import "C"
 
 import (
 	"log/slog"
-	"runtime/cgo"
 	"strings"
 	"unsafe"
+
+	"github.com/fluent/fluent-bit-go/output"
 
 	"sluice/internal/fluentbit"
 	"sluice/internal/pipeline"
@@ -22,11 +22,16 @@ var (
 	agent   pipeline.Agent
 	relay   fluentbit.LogRelay
 	reloads fluentbit.Reloads
+
+	registration = fluentbit.Registration{Fill: func(definition unsafe.Pointer) {
+		description := "Route, throttle, process and deliver logs (" + version.String() + ")"
+		output.FLBPluginRegisterWithConfigMap(definition, "sluice", description, fluentbit.NewConfigMap(pipeline.AcceptedKeys()))
+	}}
 )
 
 // instance is the context of one [OUTPUT] section.
 type instance struct {
-	pipeline  *pipeline.Pipeline
+	pipeline  *pipeline.Instance
 	log       *slog.Logger
 	reloading func() bool
 }
@@ -34,7 +39,7 @@ type instance struct {
 //export FLBPluginRegister
 func FLBPluginRegister(definition unsafe.Pointer) int {
 	return fluentbit.Callback(-1, func() int {
-		fluentbit.Register(definition, fluentbit.Output, "sluice", "Route, throttle, process and deliver logs ("+version.String()+")")
+		registration.Register(definition)
 		reloads.Registered(definition)
 		return 0
 	})
@@ -43,12 +48,11 @@ func FLBPluginRegister(definition unsafe.Pointer) int {
 //export FLBPluginUnregister
 func FLBPluginUnregister(definition unsafe.Pointer) {
 	reloads.Unregistered(definition)
-	fluentbit.Unregister(definition)
 }
 
 //export sluiceInit
 func sluiceInit(plugin unsafe.Pointer) int {
-	return fluentbit.Callback(fluentbit.Error, func() int {
+	return fluentbit.Callback(output.FLB_ERROR, func() int {
 		defer relay.Drain()
 		section := fluentbit.NewInstance(plugin, fluentbit.Output)
 		logs := relay.Logs(section)
@@ -58,12 +62,12 @@ func sluiceInit(plugin unsafe.Pointer) int {
 		}
 		host := describeHost(section)
 		log.Debug("read the host's settings", "storage_path", host.StoragePath, "sync_full", host.SyncFull, "match", host.Match, "alias", host.Alias)
-		started := agent.Start(section.Key, host, logs)
+		started := agent.Start(section.Keys(output.FLBPluginConfigKey), host, logs)
 		if started == nil {
-			return fluentbit.Error
+			return output.FLB_ERROR
 		}
-		section.SetContext(uintptr(cgo.NewHandle(instance{started, log, host.Reloading})))
-		return fluentbit.OK
+		output.FLBPluginSetContext(plugin, &instance{started, log, host.Reloading})
+		return output.FLB_OK
 	})
 }
 
@@ -82,35 +86,35 @@ func describeHost(section fluentbit.Instance) pipeline.Host {
 
 //export sluiceRun
 func sluiceRun() {
-	fluentbit.Callback(fluentbit.Error, func() int {
+	fluentbit.Callback(output.FLB_ERROR, func() int {
 		defer relay.Drain()
 		agent.Run()
-		return fluentbit.OK
+		return output.FLB_OK
 	})
 }
 
 //export FLBPluginFlushCtx
-func FLBPluginFlushCtx(context C.uintptr_t, data unsafe.Pointer, size C.size_t, tag *C.char) int {
-	return fluentbit.Callback(fluentbit.Retry, func() int {
+func FLBPluginFlushCtx(context unsafe.Pointer, data unsafe.Pointer, size C.size_t, tag *C.char) int {
+	return fluentbit.Callback(output.FLB_RETRY, func() int {
 		defer relay.Drain()
-		running := cgo.Handle(context).Value().(instance)
+		running := output.FLBPluginGetContext(context).(*instance)
 		if running.pipeline.Flush(record.Tag{Text: C.GoString(tag)}, unsafe.Slice((*byte)(data), size)) {
-			return fluentbit.OK
+			return output.FLB_OK
 		}
-		return fluentbit.Retry
+		return output.FLB_RETRY
 	})
 }
 
 //export sluiceExit
-func sluiceExit(context C.uintptr_t) int {
-	return fluentbit.Callback(fluentbit.Error, func() int {
+func sluiceExit(context unsafe.Pointer) int {
+	return fluentbit.Callback(output.FLB_ERROR, func() int {
 		defer relay.Drain()
-		handle := cgo.Handle(context)
-		defer handle.Delete()
-		running := handle.Value().(instance)
+		running := output.FLBPluginGetContext(context).(*instance)
+		// fluent-bit-go never forgets a context, so this one must let go of what it holds.
+		defer func() { *running = instance{} }()
 		running.log.Debug("stopping", "reload", running.reloading())
 		agent.Stop(running.pipeline)
-		return fluentbit.OK
+		return output.FLB_OK
 	})
 }
 

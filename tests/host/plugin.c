@@ -5,14 +5,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { KIND_OUTPUT = 2, LANGUAGE_GO = 11, GUARD_BYTE = 0xa5, NEVER_MSGPACK = 0xc1 };
+enum { KIND_OUTPUT = 2, LANGUAGE_GO = 11, KEY_PREFIX = 1, NEVER_MSGPACK = 0xc1 };
 
-/* As it was before Fluent Bit 4.2.3, the smallest that a plugin can meet. */
+struct config_key {
+    int type;
+    char *name, *default_value;
+    void *unused[10];
+};
+
 struct registration {
     int kind, language, flags;
     char *name, *description;
+    int event_type;
+    struct config_key *config_map;
 };
-_Static_assert(sizeof(struct registration) == 32, "the registration is 32 bytes");
 
 struct api {
     const char *(*output_get_property)(const char *, struct plugin_instance *);
@@ -31,8 +37,7 @@ struct init_argument {
 };
 
 struct plugin {
-    struct registration registration;
-    unsigned char guard[64];
+    struct registration *registration;
     void *library;
     struct api api;
     struct init_argument argument;
@@ -41,18 +46,36 @@ struct plugin {
     int (*exit)(void *);
 };
 
-static const char *get_property(const char *key, struct plugin_instance *instance)
+static bool kept_by_host(const char *key)
 {
-    static const char *const kept_by_host[] = {
-        "Name", "Match", "Host", "Port", "Alias", "Workers", "Retry_Limit", "Log_Level", "tls", NULL,
+    static const char *const keys[] = {
+        "Name", "Match", "Host", "Port", "Alias", "Workers", "Retry_Limit", "Log_Level", "tls",
+        "storage.total_limit_size", NULL,
     };
 
-    for (int i = 0; kept_by_host[i]; i++) {
-        if (strcasecmp(key, kept_by_host[i]) == 0) {
-            return NULL;
+    for (int i = 0; keys[i]; i++) {
+        if (strcasecmp(key, keys[i]) == 0) {
+            return true;
         }
     }
-    return section_get(instance->keys, key, NULL);
+    return false;
+}
+
+static const char *get_property(const char *key, struct plugin_instance *instance)
+{
+    return kept_by_host(key) ? NULL : section_get(instance->keys, key, NULL);
+}
+
+static bool in_config_map(const struct config_key *entry, const char *key)
+{
+    for (; entry->name; entry++) {
+        size_t size = strlen(entry->name);
+
+        if (strncasecmp(key, entry->name, size) == 0 && (key[size] != '\0') == (entry->type == KEY_PREFIX)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static int log_check(struct plugin_instance *instance, int level)
@@ -70,32 +93,27 @@ static void *required_symbol(struct plugin *plugin, const char *name)
     return symbol;
 }
 
-static void check_guard(const struct plugin *plugin)
-{
-    for (size_t i = 0; i < sizeof plugin->guard; i++) {
-        if (plugin->guard[i] != GUARD_BYTE) {
-            die("[proxy] the plugin wrote past its 32-byte registration");
-        }
-    }
-}
-
 struct plugin *plugin_register(const char *path)
 {
     struct plugin *plugin = must(calloc(1, sizeof *plugin));
-    struct registration *registration = &plugin->registration;
+    struct registration *registration = must(calloc(1, sizeof *registration));
     int (*enrol)(struct registration *);
 
     plugin->library = dlopen(path, RTLD_LAZY);
     if (!plugin->library) {
         die("[proxy] %s", dlerror());
     }
-    memset(plugin->guard, GUARD_BYTE, sizeof plugin->guard);
+    plugin->registration = registration;
     enrol = required_symbol(plugin, "FLBPluginRegister");
     if (enrol(registration) == -1 || registration->kind != KIND_OUTPUT ||
-        registration->language != LANGUAGE_GO || !registration->name) {
+        registration->language != LANGUAGE_GO || !registration->name || !registration->config_map) {
         die("[proxy] %s did not register as a Go output", path);
     }
-    check_guard(plugin);
+    for (const struct config_key *entry = registration->config_map; entry->name; entry++) {
+        if (entry->type == KEY_PREFIX && entry->default_value) {
+            die("[config map] the prefix '%s' has a default", entry->name);
+        }
+    }
     plugin->init = required_symbol(plugin, "FLBPluginInit");
     plugin->flush = required_symbol(plugin, "FLBPluginFlushCtx");
     plugin->exit = required_symbol(plugin, "FLBPluginExitCtx");
@@ -110,9 +128,9 @@ void plugin_unregister(struct plugin *plugin)
     void (*unregister)(struct registration *) = dlsym(plugin->library, "FLBPluginUnregister");
 
     if (unregister) {
-        unregister(&plugin->registration);
+        unregister(plugin->registration);
     }
-    check_guard(plugin);
+    free(plugin->registration);
     dlclose(plugin->library);
     free(plugin);
 }
@@ -127,6 +145,9 @@ struct plugin_instance *plugin_instantiate(struct plugin *plugin, struct config 
     instance->log_level = section_log_level(keys, section_log_level(&config->service, LOG_INFO));
     instance->retry_limit = 1;
     for (int i = 0; i < keys->count; i++) {
+        if (!kept_by_host(keys->keys[i]) && !in_config_map(plugin->registration->config_map, keys->keys[i])) {
+            die("[config] sluice: unknown configuration property '%s'", keys->keys[i]);
+        }
         flb_output_set_property(instance, keys->keys[i], keys->values[i]);
     }
     return instance;
@@ -136,7 +157,7 @@ bool plugin_init(struct plugin_instance *instance)
 {
     struct plugin *plugin = instance->plugin;
 
-    plugin->argument = (struct init_argument) {plugin->registration.name, &plugin->api, instance, &instance->context};
+    plugin->argument = (struct init_argument) {plugin->registration->name, &plugin->api, instance, &instance->context};
     return plugin->init(&plugin->argument) > 0;
 }
 
