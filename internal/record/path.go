@@ -95,6 +95,9 @@ func (p Path) IsTag() bool { return p.kind == toTag || p.kind == toTagPart }
 // metadata. A record that lacks such a field is looked up in its Source.
 func (p Path) IsContainerName() bool { return p.kind >= toNamespaceName }
 
+// InMetadata reports whether the path leads to or into one of the two maps of Kubernetes metadata.
+func (p Path) InMetadata() bool { return !p.IsZero() && isMetadata(p.Keys()) }
+
 // CheckWritable returns the error for a setting that would write, convert or remove the tag.
 func (p Path) CheckWritable() error {
 	if p.IsTag() {

@@ -1,7 +1,6 @@
 package route
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,7 +23,7 @@ type Decision struct {
 // Explain returns a Decision for each route. With sticky_tags it honours what Routes has decided
 // for the tag, but decides nothing for later records itself.
 func (router *Router) Explain(r *record.Record, tag string) []Decision {
-	pod := router.paths.read(r)
+	pod := podOf(r)
 	decisions := make([]Decision, router.routeCount)
 	reasons := make([][]string, router.routeCount)
 	decided := -1
@@ -42,23 +41,23 @@ func (router *Router) Explain(r *record.Record, tag string) []Decision {
 	for route := range decisions {
 		decisions[route].Reason = strings.Join(reasons[route], "; ")
 	}
-	if router.sticky != nil {
+	if router.stickyRoutes != nil {
 		router.explainSticky(decisions, tag)
 	}
 	return decisions
 }
 
 func (router *Router) explainSticky(decisions []Decision, tag string) {
-	routes, stuck := router.sticky.Peek(sha256.Sum256([]byte(tag)))
+	routes, sticky := router.stickyRoutes.Peek(digestOf(tag))
 	for route, own := range decisions {
-		if taken := slices.Contains(routes, route); stuck && taken != own.Taken {
-			decisions[route] = Decision{Taken: taken, Reason: "sticky_tags repeats the decision for the tag's first record, although " + own.Reason}
+		if taken := slices.Contains(routes, route); sticky && taken != own.Taken {
+			decisions[route] = Decision{Taken: taken, Reason: "sticky_tags repeats the decision for an earlier record of the tag, although " + own.Reason}
 		}
 	}
 }
 
 func (r *rule) explain(rec *record.Record, p *pod, tag string) (reason string, fits bool) {
-	switch failed := r.misfit(p, tag, new(regex.Matcher)); {
+	switch failed := r.failedSelector(p, tag, new(regex.Matcher)); {
 	case r.number == 0:
 		return "the route takes whatever no statement excludes", true
 	case failed != noSelector:
@@ -83,7 +82,7 @@ func (r *rule) difference(failed selector, p *pod, tag string) string {
 	case byContainerNames:
 		return nameDifference(r.ContainerNames, "container", p.container)
 	case byTags:
-		return nameDifference(r.Tags, "tag", []byte(tag))
+		return nameDifference(r.Tags, "tag", tag)
 	case byNamespacesRegex:
 		return nameDifference(r.NamespacesRegex, "namespace", p.namespace)
 	}
@@ -98,8 +97,8 @@ func labelDifference(wanted config.Pairs, labels record.Value) string {
 	return fmt.Sprintf("wants %s=%q, and the record has no such label", pair.Key, pair.Value)
 }
 
-func nameDifference(wanted []string, what string, found []byte) string {
-	if len(found) == 0 {
+func nameDifference(wanted []string, what, found string) string {
+	if found == "" {
 		return fmt.Sprintf("wants one of %q, and the record has no %s", wanted, what)
 	}
 	return fmt.Sprintf("wants one of %q, and the record's %s is %.200q", wanted, what, found)

@@ -6,61 +6,68 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"sluice/internal/config"
 	"sluice/internal/record"
+	"sluice/internal/regex"
 )
 
 // index finds the few rules that may fit a pod. Each rule, known by its position among all rules,
-// is filed under just one of its selectors: the one it shares with the fewest other rules.
+// is indexed under just one of its selectors: the one it shares with the fewest other rules.
 type index struct {
 	namespaces, hosts, containers byValue
 	labels, namespaceLabels       map[string]byValue
-	expressions, globs            patternRules
-	unfiled                       []int // rules with no selector but a condition
+
+	namespacePatterns, hostPatterns, containerPatterns, tagPatterns patternRules
+
+	unindexed []int // rules with nothing but a condition, or labels with a glob for their value
 }
 
 type byValue map[string][]int
 
-// term is one value that a selector accepts. The key is a label's.
+// term is one value or pattern that a selector accepts. The key is a label's.
 type term struct {
 	selector   selector
 	key, value string
 }
 
-// filings lists the ways to file a rule. In each, a pod that fits the rule has one of the terms.
-func (r *rule) filings() (filings [][]term) {
-	anyOf := func(s selector, values []string) {
+// indexChoices lists the ways to index a rule. In each, a pod that fits the rule has one of the terms.
+func (r *rule) indexChoices() (choices [][]term) {
+	addNames := func(s selector, values []string) {
 		var terms []term
 		for _, value := range values {
 			terms = append(terms, term{selector: s, value: value})
 		}
 		if terms != nil {
-			filings = append(filings, terms)
+			choices = append(choices, terms)
 		}
 	}
-	anyOf(byNamespaces, r.Namespaces)
-	anyOf(byContainerNames, r.ContainerNames)
-	for _, pair := range r.Labels {
-		filings = append(filings, []term{{byLabels, pair.Key, pair.Value}})
+	addLabels := func(s selector, pairs config.Pairs) {
+		for _, pair := range pairs {
+			if !isGlob(pair.Value) {
+				choices = append(choices, []term{{s, pair.Key, pair.Value}})
+			}
+		}
 	}
-	for _, pair := range r.NamespaceLabels {
-		filings = append(filings, []term{{byNamespaceLabels, pair.Key, pair.Value}})
-	}
-	anyOf(byHosts, r.Hosts)
-	anyOf(byNamespacesRegex, r.NamespacesRegex)
-	anyOf(byTags, r.Tags)
-	return filings
+	addNames(byNamespaces, r.Namespaces)
+	addNames(byContainerNames, r.ContainerNames)
+	addLabels(byLabels, r.Labels)
+	addLabels(byNamespaceLabels, r.NamespaceLabels)
+	addNames(byHosts, r.Hosts)
+	addNames(byNamespacesRegex, r.NamespacesRegex)
+	addNames(byTags, r.Tags)
+	return choices
 }
 
 func newIndex(rules []*rule) *index {
-	users := map[term]int{}
+	rulesWith := map[term]int{}
 	for _, r := range rules {
-		for _, t := range slices.Concat(r.filings()...) {
-			users[t]++
+		for _, t := range slices.Concat(r.indexChoices()...) {
+			rulesWith[t]++
 		}
 	}
-	crowding := func(terms []term) (most int) {
+	sharedBy := func(terms []term) (most int) {
 		for _, t := range terms {
-			most = max(most, users[t])
+			most = max(most, rulesWith[t])
 		}
 		return most
 	}
@@ -69,53 +76,63 @@ func newIndex(rules []*rule) *index {
 		labels: map[string]byValue{}, namespaceLabels: map[string]byValue{},
 	}
 	for position, r := range rules {
-		if filings := r.filings(); filings != nil {
-			x.file(position, slices.MinFunc(filings, func(a, b []term) int { return crowding(a) - crowding(b) }))
-		} else {
-			x.unfiled = append(x.unfiled, position)
+		choices := r.indexChoices()
+		if choices == nil {
+			x.unindexed = append(x.unindexed, position)
+			continue
 		}
+		rarest := slices.MinFunc(choices, func(a, b []term) int { return sharedBy(a) - sharedBy(b) })
+		x.add(position, r, rarest[0])
 	}
 	return x
 }
 
-func (x *index) file(position int, terms []term) {
-	var table byValue
-	switch first := terms[0]; first.selector {
-	case byNamespacesRegex:
-		x.expressions.add(position)
-		return
-	case byTags:
-		x.globs.add(position)
-		return
+// add indexes a rule under the selector that t comes from.
+func (x *index) add(position int, r *rule, t term) {
+	switch t.selector {
 	case byNamespaces:
-		table = x.namespaces
+		addNameSet(x.namespaces, &x.namespacePatterns, position, &r.namespaces)
 	case byHosts:
-		table = x.hosts
+		addNameSet(x.hosts, &x.hostPatterns, position, &r.hosts)
 	case byContainerNames:
-		table = x.containers
+		addNameSet(x.containers, &x.containerPatterns, position, &r.containers)
 	case byLabels:
-		table = tableOfLabel(x.labels, first.key)
+		addLabel(x.labels, position, t)
 	case byNamespaceLabels:
-		table = tableOfLabel(x.namespaceLabels, first.key)
-	}
-	for _, t := range terms {
-		table[t.value] = append(table[t.value], position)
+		addLabel(x.namespaceLabels, position, t)
+	case byNamespacesRegex:
+		x.namespacePatterns.add(position, r.findsInNamespace)
+	case byTags:
+		x.tagPatterns.add(position, func(tag string, _ *regex.Matcher) bool { return r.admitsTag(tag) })
 	}
 }
 
-func tableOfLabel(tables map[string]byValue, key string) byValue {
-	if tables[key] == nil {
-		tables[key] = byValue{}
+func addNameSet(table byValue, patterns *patternRules, position int, names *nameSet) {
+	for name := range names.exact {
+		table[name] = append(table[name], position)
 	}
-	return tables[key]
+	if len(names.globs) > 0 {
+		patterns.add(position, func(name string, _ *regex.Matcher) bool { return names.admits(name) })
+	}
 }
 
-// appendExact appends the rules that are filed under one of the pod's values, or under nothing.
-func (x *index) appendExact(positions []int, p *pod) []int {
-	positions = append(positions, x.unfiled...)
-	positions = append(positions, x.namespaces[string(p.namespace)]...)
-	positions = append(positions, x.hosts[string(p.host)]...)
-	positions = append(positions, x.containers[string(p.container)]...)
+func addLabel(tables map[string]byValue, position int, t term) {
+	if tables[t.key] == nil {
+		tables[t.key] = byValue{}
+	}
+	tables[t.key][t.value] = append(tables[t.key][t.value], position)
+}
+
+// appendCandidates appends, in no order and perhaps twice, the rules that may fit the pod.
+// It leaves out those that are indexed under the tag.
+func (x *index) appendCandidates(positions []int, p *pod, search *regex.Matcher) []int {
+	positions = append(positions, x.unindexed...)
+	positions = append(positions, x.namespaces[p.namespace]...)
+	positions = append(positions, x.hosts[p.host]...)
+	positions = append(positions, x.containers[p.container]...)
+	positions = append(positions, x.namespacePatterns.matching(p.namespace, search)...)
+	positions = append(positions, x.hostPatterns.matching(p.host, search)...)
+	positions = append(positions, x.containerPatterns.matching(p.container, search)...)
 	positions = appendLabelled(positions, x.labels, p.labels)
 	return appendLabelled(positions, x.namespaceLabels, p.namespaceLabels)
 }
@@ -132,30 +149,35 @@ func appendLabelled(positions []int, tables map[string]byValue, labels record.Va
 	return positions
 }
 
-// patternRules are filed under patterns, which no table can look up. So all are tried on a
-// namespace or tag when it is first seen, and the outcome is kept across chunks.
+// patternRules are indexed under patterns, which no table can look up. So all are tried on a
+// name or tag when it is first seen, and the outcome is kept across chunks.
 type patternRules struct {
-	positions []int
-	outcomes  *textCache
+	rules    []patternRule
+	outcomes *textCache
 }
 
-func (p *patternRules) add(position int) {
+type patternRule struct {
+	position int
+	matches  func(text string, search *regex.Matcher) bool
+}
+
+func (p *patternRules) add(position int, matches func(text string, search *regex.Matcher) bool) {
 	if p.outcomes == nil {
 		p.outcomes = newTextCache()
 	}
-	p.positions = append(p.positions, position)
+	p.rules = append(p.rules, patternRule{position, matches})
 }
 
-func (p *patternRules) matching(text []byte, matches func(position int) bool) []int {
+func (p *patternRules) matching(text string, search *regex.Matcher) []int {
 	if p.outcomes == nil {
 		return nil
 	}
-	key := sha256.Sum256(text)
+	key := digestOf(text)
 	outcome, known := p.outcomes.Get(key)
 	if !known {
-		for _, position := range p.positions {
-			if matches(position) {
-				outcome = append(outcome, position)
+		for _, rule := range p.rules {
+			if rule.matches(text, search) {
+				outcome = append(outcome, rule.position)
 			}
 		}
 		p.outcomes.Add(key, outcome)
@@ -163,7 +185,7 @@ func (p *patternRules) matching(text []byte, matches func(position int) bool) []
 	return outcome
 }
 
-// textCache keeps numbers under the digest of a tag or namespace, so that an entry's size does not
+// textCache keeps numbers under the digest of a tag or name, so that an entry's size does not
 // depend on what a sender wrote.
 type textCache = lru.Cache[[sha256.Size]byte, []int]
 
@@ -173,3 +195,5 @@ func newTextCache() *textCache {
 	cache, _ := lru.New[[sha256.Size]byte, []int](maxCachedTexts) // fails only for a size below 1
 	return cache
 }
+
+func digestOf(text string) [sha256.Size]byte { return sha256.Sum256(bytesOf(text)) }

@@ -1,7 +1,6 @@
 package route
 
 import (
-	"crypto/sha256"
 	"slices"
 	"unsafe"
 
@@ -14,13 +13,14 @@ import (
 type Matcher struct {
 	router   *Router
 	tag      string
-	tagRules []int // the rules filed under a glob that the tag matches
+	tagRules []int // the rules indexed under a tag pattern that the tag matches
+	trial    bool
 
-	stuck  bool // routes holds for every record
+	sticky bool // routes holds for every record
 	routes []int
 
-	plans      planTable
-	planMemory []int
+	pods       podCache
+	numbers    []int // the memory of every podMatch
 	candidates []int
 	search     regex.Matcher
 }
@@ -28,24 +28,29 @@ type Matcher struct {
 // Routes returns the routes that r takes, ascending. The slice must not be changed, and is valid
 // until the next call.
 func (m *Matcher) Routes(r *record.Record) []int {
-	if m.stuck {
+	if m.sticky {
 		return m.routes
 	}
-	numbers, conditional := m.planFor(r)
-	if conditional {
-		m.routes = m.appendTaken(m.routes[:0], numbers, r)
-		numbers = m.routes
+	match := m.matchPod(r)
+	routes := match.numbers
+	if match.conditional {
+		m.routes = m.appendTaken(m.routes[:0], match.numbers, r)
+		routes = m.routes
 	}
-	if m.router.sticky != nil {
-		return m.stick(numbers)
+	if m.router.stickyRoutes != nil && m.router.hasMetadata(r) {
+		return m.makeSticky(routes)
 	}
-	return numbers
+	return routes
 }
 
-// stick makes routes the decision for the tag, unless a concurrent chunk has just made one.
-func (m *Matcher) stick(routes []int) []int {
-	m.routes, m.stuck = slices.Clone(routes), true
-	if earlier, found, _ := m.router.sticky.PeekOrAdd(sha256.Sum256([]byte(m.tag)), m.routes); found {
+// makeSticky makes routes the decision for the tag, unless a concurrent chunk has just made one.
+func (m *Matcher) makeSticky(routes []int) []int {
+	m.routes, m.sticky = slices.Clone(routes), true
+	if m.trial {
+		return m.routes
+	}
+	earlier, found, _ := m.router.stickyRoutes.PeekOrAdd(digestOf(m.tag), m.routes)
+	if found {
 		m.routes = earlier
 	}
 	return m.routes
@@ -56,54 +61,52 @@ func (m *Matcher) appendTaken(routes, positions []int, r *record.Record) []int {
 	decided := -1
 	for _, position := range positions {
 		rule := m.router.rules[position]
-		if rule.route != decided && (rule.If.IsZero() || rule.If.Holds(r, m.tag)) {
-			if decided = rule.route; !rule.Negate {
-				routes = append(routes, rule.route)
-			}
+		if rule.route == decided || !rule.If.Holds(r, m.tag) {
+			continue
+		}
+		decided = rule.route
+		if !rule.Negate {
+			routes = append(routes, rule.route)
 		}
 	}
 	return routes
 }
 
-func (m *Matcher) planFor(r *record.Record) (numbers []int, conditional bool) {
-	paths := &m.router.paths
-	pod := podAddress{kubernetes: unsafe.SliceData(r.Get(paths.kubernetes))}
-	if pod.kubernetes == nil {
-		// Such a plan is not kept, so the next one may have its memory.
-		kept := len(m.planMemory)
-		numbers, conditional = m.makePlan(r)
-		m.planMemory = m.planMemory[:kept]
-		return numbers, conditional
+// matchPod tries the selectors once for each pod of the chunk.
+func (m *Matcher) matchPod(r *record.Record) podMatch {
+	key := podKey{kubernetes: unsafe.SliceData(r.Get(kubernetesPath)), source: r.Source}
+	if key.kubernetes == nil && m.router.readsPods && hasLiftedKeys(r) {
+		// No address stands for these keys. The match is not kept, so the next one may have its memory.
+		kept := len(m.numbers)
+		match := m.trySelectors(r)
+		m.numbers = m.numbers[:kept]
+		return match
 	}
 	if m.router.readsNamespaceLabels {
-		pod.namespace = unsafe.SliceData(r.Get(paths.kubernetesNamespace))
+		key.namespace = unsafe.SliceData(r.Get(kubernetesNamespacePath))
 	}
-	if p := m.plans.find(pod); p != nil {
-		return p.numbers, p.conditional
+	if match, ok := m.pods.get(key); ok {
+		return match
 	}
-	if m.plans.count == maxPlans {
-		m.plans.empty()
-		m.planMemory = m.planMemory[:0]
+	if m.pods.count == maxCachedPods {
+		m.pods.clear()
+		m.numbers = m.numbers[:0]
 	}
-	numbers, conditional = m.makePlan(r)
-	m.plans.add(plan{pod, numbers, conditional})
-	return numbers, conditional
+	match := m.trySelectors(r)
+	m.pods.add(key, match)
+	return match
 }
 
-func (m *Matcher) makePlan(r *record.Record) (numbers []int, conditional bool) {
-	rules, index := m.router.rules, m.router.index
-	pod := m.router.paths.read(r)
-	candidates := index.appendExact(append(m.candidates[:0], m.tagRules...), &pod)
-	candidates = append(candidates, index.expressions.matching(pod.namespace, func(position int) bool {
-		return rules[position].findsInNamespace(pod.namespace, &m.search)
-	})...)
-	slices.Sort(candidates)
-	m.candidates = candidates
+func (m *Matcher) trySelectors(r *record.Record) podMatch {
+	pod := podOf(r)
+	m.candidates = append(m.candidates[:0], m.tagRules...)
+	m.candidates = m.router.index.appendCandidates(m.candidates, &pod, &m.search)
+	slices.Sort(m.candidates)
 
-	fitting, decided := candidates[:0], -1
-	for _, position := range slices.Compact(candidates) {
-		rule := rules[position]
-		if rule.route == decided || rule.misfit(&pod, m.tag, &m.search) != noSelector {
+	fitting, decided, conditional := m.candidates[:0], -1, false
+	for _, position := range slices.Compact(m.candidates) {
+		rule := m.router.rules[position]
+		if rule.route == decided || rule.failedSelector(&pod, m.tag, &m.search) != noSelector {
 			continue
 		}
 		fitting = append(fitting, position)
@@ -113,11 +116,11 @@ func (m *Matcher) makePlan(r *record.Record) (numbers []int, conditional bool) {
 			conditional = true
 		}
 	}
-	start := len(m.planMemory)
+	start := len(m.numbers)
 	if conditional {
-		m.planMemory = append(m.planMemory, fitting...)
+		m.numbers = append(m.numbers, fitting...)
 	} else {
-		m.planMemory = m.appendTaken(m.planMemory, fitting, r)
+		m.numbers = m.appendTaken(m.numbers, fitting, r)
 	}
-	return slices.Clip(m.planMemory[start:]), conditional
+	return podMatch{numbers: slices.Clip(m.numbers[start:]), conditional: conditional}
 }

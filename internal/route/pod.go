@@ -1,65 +1,90 @@
 package route
 
-import "sluice/internal/record"
+import (
+	"slices"
+	"unsafe"
 
-// pod is the Kubernetes metadata that selectors read. What a record lacks is empty.
+	"sluice/internal/record"
+)
+
+// pod is what selectors read of a record. What the record lacks is empty. The names point into its
+// batch, so whatever keeps one must copy it.
 type pod struct {
-	namespace, host, container []byte
+	namespace, host, container string
 	labels, namespaceLabels    record.Value
 }
 
-// podPaths says where a record keeps that metadata.
-type podPaths struct {
-	kubernetes, kubernetesNamespace record.Path
-	// The same fields lifted to the top, as keys with a dot. They count only in a record without
-	// the map, since a pod whose JSON is merged into its records can write any top-level key.
-	flatNamespace, flatHost, flatContainer, flatLabels, flatNamespaceLabels record.Path
-}
+// The paths that selectors read.
+var (
+	kubernetesPath          = record.KeyPath("kubernetes")
+	kubernetesNamespacePath = record.KeyPath("kubernetes_namespace")
+	namespacePath           = record.KeyPath("kubernetes", "namespace_name")
+	containerPath           = record.KeyPath("kubernetes", "container_name")
+	hostPath                = record.KeyPath("kubernetes", "host")
+	labelsPath              = record.KeyPath("kubernetes", "labels")
+	namespaceLabelsPath     = record.KeyPath("kubernetes_namespace", "labels")
+)
 
-func newPodPaths() podPaths {
-	return podPaths{
-		kubernetes:          record.KeyPath("kubernetes"),
-		kubernetesNamespace: record.KeyPath("kubernetes_namespace"),
-		flatNamespace:       record.KeyPath("kubernetes.namespace_name"),
-		flatHost:            record.KeyPath("kubernetes.host"),
-		flatContainer:       record.KeyPath("kubernetes.container_name"),
-		flatLabels:          record.KeyPath("kubernetes.labels"),
-		flatNamespaceLabels: record.KeyPath("kubernetes_namespace.labels"),
-	}
-}
+// The same fields lifted to the top, as keys with a dot. They count only in a record without the map,
+// and after the names in the tag, since a pod whose JSON is merged into its records can write any
+// top-level key.
+var (
+	liftedNamespace       = record.KeyPath("kubernetes.namespace_name")
+	liftedContainer       = record.KeyPath("kubernetes.container_name")
+	liftedHost            = record.KeyPath("kubernetes.host")
+	liftedLabels          = record.KeyPath("kubernetes.labels")
+	liftedNamespaceLabels = record.KeyPath("kubernetes_namespace.labels")
+)
 
-func (paths *podPaths) read(r *record.Record) (p pod) {
-	kubernetes := r.Get(paths.kubernetes)
-	p.namespaceLabels = r.Get(paths.kubernetesNamespace).Key([]byte("labels"))
-	if kubernetes == nil {
-		p.namespace, _ = scalarText(r.Get(paths.flatNamespace))
-		p.host, _ = scalarText(r.Get(paths.flatHost))
-		p.container, _ = scalarText(r.Get(paths.flatContainer))
-		p.labels = r.Get(paths.flatLabels)
-		if p.namespaceLabels == nil {
-			p.namespaceLabels = r.Get(paths.flatNamespaceLabels)
-		}
-	}
+func podOf(r *record.Record) pod {
+	var namespace, host, container, labels record.Value
+	kubernetes := r.Get(kubernetesPath)
 	for key, value := range kubernetes.Pairs() {
 		switch string(key) {
 		case "namespace_name":
-			p.namespace, _ = scalarText(value)
+			namespace = value
 		case "host":
-			p.host, _ = scalarText(value)
+			host = value
 		case "container_name":
-			p.container, _ = scalarText(value)
+			container = value
 		case "labels":
-			p.labels = value
+			labels = value
 		}
 	}
+	namespaceLabels := r.Get(namespaceLabelsPath)
+	if kubernetes == nil {
+		host, labels = r.Get(liftedHost), r.Get(liftedLabels)
+		if namespaceLabels == nil {
+			namespaceLabels = r.Get(liftedNamespaceLabels)
+		}
+	}
+	switch {
+	case r.Source.NamesContainer() && (namespace.Kind() <= record.Nil || container.Kind() <= record.Nil):
+		namespace, container = r.Get(namespacePath), r.Get(containerPath)
+	case kubernetes == nil:
+		namespace, container = r.Get(liftedNamespace), r.Get(liftedContainer)
+	}
+	p := pod{labels: labels, namespaceLabels: namespaceLabels}
+	p.namespace, _ = scalarText(namespace)
+	p.host, _ = scalarText(host)
+	p.container, _ = scalarText(container)
 	return p
 }
 
-// scalarText returns text, a number or a boolean as text. Anything else counts as missing.
-func scalarText(value record.Value) ([]byte, bool) {
+func hasLiftedKeys(r *record.Record) bool {
+	lifted := [...]record.Path{liftedNamespace, liftedContainer, liftedHost, liftedLabels, liftedNamespaceLabels}
+	return slices.ContainsFunc(lifted[:], func(path record.Path) bool { return r.Get(path) != nil })
+}
+
+// scalarText returns text, a number or a boolean as text, without copying. Anything else counts as missing.
+func scalarText(value record.Value) (string, bool) {
 	switch value.Kind() {
 	case record.String, record.Binary, record.Integer, record.Float, record.Bool:
-		return value.AsText(), true
+		text := value.AsText()
+		return unsafe.String(unsafe.SliceData(text), len(text)), true
 	}
-	return nil, false
+	return "", false
 }
+
+// bytesOf returns text's own bytes, which must not be changed.
+func bytesOf(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }

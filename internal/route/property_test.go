@@ -48,16 +48,18 @@ func plainFits(s Statement, fields map[string]any, tag string) bool {
 		text, _ := value.(string)
 		return len(wanted) == 0 || text != "" && slices.ContainsFunc(wanted, func(want string) bool { return test(want, text) })
 	}
-	equal := func(want, text string) bool { return want == text }
 	found := func(want, text string) bool { return regexp.MustCompile(want).MatchString(text) }
 	hasLabels := func(wanted config.Pairs, key string) bool {
-		return !slices.ContainsFunc(wanted, func(p config.Pair) bool { return dig(key, "labels", p.Key) != p.Value })
+		return !slices.ContainsFunc(wanted, func(p config.Pair) bool {
+			value, present := dig(key, "labels", p.Key).(string)
+			return !present || !plainGlob(p.Value, value)
+		})
 	}
 	return hasLabels(s.Labels, "kubernetes") && hasLabels(s.NamespaceLabels, "kubernetes_namespace") &&
-		oneOf(s.Namespaces, dig("kubernetes", "namespace_name"), equal) &&
+		oneOf(s.Namespaces, dig("kubernetes", "namespace_name"), plainGlob) &&
 		oneOf(s.NamespacesRegex, dig("kubernetes", "namespace_name"), found) &&
-		oneOf(s.Hosts, dig("kubernetes", "host"), equal) &&
-		oneOf(s.ContainerNames, dig("kubernetes", "container_name"), equal) &&
+		oneOf(s.Hosts, dig("kubernetes", "host"), plainGlob) &&
+		oneOf(s.ContainerNames, dig("kubernetes", "container_name"), plainGlob) &&
 		oneOf(s.Tags, tag, plainGlob) &&
 		(s.If.IsZero() || s.If.String() == fmt.Sprintf("level == %v", fields["level"]))
 }
@@ -71,6 +73,7 @@ type dice struct{ *rand.Rand }
 
 func (d dice) one(values ...string) string { return values[d.IntN(len(values))] }
 func (d dice) name() string                { return d.one("a", "b", "ab", "") }
+func (d dice) wanted() string              { return d.one("a", "b", "ab", "a*", "*b") }
 func (d dice) labelKey() string            { return d.one("app", "app.kubernetes.io/name", "env") }
 
 // sometimes fills a key of into, one time in n.
@@ -87,10 +90,10 @@ func (d dice) labels() map[string]string {
 func (d dice) statement() map[string]any {
 	s := map[string]any{}
 	for _, key := range []string{"namespaces", "hosts", "container_names"} {
-		d.sometimes(4, s, key, []string{d.name(), d.name()}[:d.IntN(3)])
+		d.sometimes(4, s, key, []string{d.wanted(), d.wanted()}[:d.IntN(3)])
 	}
 	d.sometimes(8, s, "labels", d.labels())
-	d.sometimes(4, s, "labels", map[string]string{d.labelKey(): d.name()})
+	d.sometimes(4, s, "labels", map[string]string{d.labelKey(): d.wanted()})
 	d.sometimes(6, s, "namespace_labels", map[string]string{d.labelKey(): d.name()})
 	d.sometimes(5, s, "namespaces_regex", []string{d.one("^a", "b$", ".*", "^b"), d.one("^a$", "c")})
 	d.sometimes(5, s, "tags", []string{d.one("*", "x.*", "*.y", "x"), d.one("z", "x*y")})

@@ -44,7 +44,7 @@ func withApp(app string) string {
 func routed(t *testing.T, router *Router, tag string, bodies ...string) string {
 	var routes []string
 	m := router.ForChunk(tag)
-	for _, r := range recordtest.Records(t, bodies...) {
+	for _, r := range recordtest.Tagged(t, tag, bodies...) {
 		routes = append(routes, fmt.Sprint(m.Routes(r)))
 	}
 	return strings.Join(routes, " ")
@@ -90,6 +90,12 @@ func TestStatements(t *testing.T) {
 	check(`[{hosts: [node-2], container_names: [nginx]}]`, false)
 	check(`[{tags: [other, "kube.*"]}]`, true)
 	check(`[{tags: [kube, "kube.???.log"]}]`, false)
+	check(`[{tags: ["kube.var.log.**"]}]`, true)
+	check(`[{tags: ["**.kube.**.var.log"]}]`, true)
+	check(`[{tags: ["kub.**"]}]`, false)
+	check(`[{namespaces: [dev, shop-*], hosts: ["*-1"], container_names: [n*x], labels: {app: w*, empty: "*"}}]`, true)
+	check(`[{namespaces: [shop-*], negate: true}]`, false)
+	check(`[{labels: {app: x*}}]`, false)
 	check(`[{if: 'status >= 500 && $tag == "kube.var.log"'}]`, true)
 	check(`[{if: status < 500, labels: {app: web}}]`, false)
 
@@ -102,8 +108,8 @@ func TestStatements(t *testing.T) {
 }
 
 func TestMissingMetadataFitsNoSelector(t *testing.T) {
-	router := build(t, false, `{namespaces_regex: ".*"}`, `{namespaces: ["", "null"]}`, `{hosts: [""]}`, `{container_names: [""]}`,
-		`{labels: {app: ""}}`, `{namespace_labels: {app: ""}}`, `{namespaces_regex: "^", negate: true}`)
+	router := build(t, false, `{namespaces_regex: ".*"}`, `{namespaces: ["*", "null"]}`, `{hosts: ["*"]}`, `{container_names: ["*"]}`,
+		`{labels: {app: "*"}}`, `{namespace_labels: {app: ""}}`, `{namespaces_regex: "^", negate: true}`)
 	for _, body := range []string{
 		`{}`, `{"kubernetes":null}`, `{"kubernetes":"text"}`, `{"kubernetes":[]}`, `{"kubernetes":{}}`,
 		`{"kubernetes":{"namespace_name":null,"host":"","container_name":{},"labels":{"app":null}},"kubernetes_namespace":7}`,
@@ -147,13 +153,13 @@ func TestEditedMetadataIsRead(t *testing.T) {
 	}
 }
 
-func TestMorePodsThanPlans(t *testing.T) {
+func TestMorePodsThanTheCacheHolds(t *testing.T) {
 	router := build(t, false, `{labels: {app: a}}`, `{labels: {app: b}}`, `{labels: {app: c}}`)
-	records := recordtest.Read(podChunk(t, 2*maxPlans+5, 2*(2*maxPlans+5), 1, func(pod int) string { return "abc"[pod%3:][:1] }))
+	records := recordtest.Read(podChunk(t, 2*maxCachedPods+5, 2*(2*maxCachedPods+5), 1, func(pod int) string { return "abc"[pod%3:][:1] }))
 	m := router.ForChunk("t")
 	for i, r := range records {
-		if got, want := m.Routes(r), i%(2*maxPlans+5)%3; !slices.Equal(got, []int{want}) || m.plans.count > maxPlans {
-			t.Fatalf("record %d takes %v, want %d; %d plans", i, got, want, m.plans.count)
+		if got, want := m.Routes(r), i%(2*maxCachedPods+5)%3; !slices.Equal(got, []int{want}) || m.pods.count > maxCachedPods {
+			t.Fatalf("record %d takes %v, want %d; %d pods are cached", i, got, want, m.pods.count)
 		}
 	}
 }
@@ -175,6 +181,44 @@ func TestStickyTags(t *testing.T) {
 	decisions := router.Explain(recordtest.Records(t, withApp("b"))[0], "one")
 	if !decisions[0].Taken || decisions[1].Taken || !strings.Contains(decisions[1].Reason, "sticky_tags") {
 		t.Errorf("decisions: %+v", decisions)
+	}
+}
+
+func TestARecordWithoutMetadataDecidesNothingForItsTag(t *testing.T) {
+	for _, match := range []string{`{labels: {app: a}}`, `{if: kubernetes.labels.app == "a"}`} {
+		router := build(t, true, match)
+		namesAlone := `{"kubernetes":{"namespace_name":"prod"}}`
+		if got := routed(t, router, "t", `{}`, namesAlone, withApp("a"), `{}`); got != "[] [] [0] [0]" {
+			t.Errorf("%s: routes %s", match, got)
+		}
+	}
+	if got := routed(t, build(t, true, `{if: n == 1}`), "t", `{"n":1}`, `{"n":2}`); got != "[0] [0]" {
+		t.Errorf("where no route reads metadata: %s", got)
+	}
+}
+
+func TestATrialDecidesNothingForItsTag(t *testing.T) {
+	router := build(t, true, `{labels: {app: a}}`)
+	router.ForTrial("t").Routes(recordtest.Records(t, withApp("a"))[0])
+	if got := routed(t, router, "t", withApp("b")); got != "[]" {
+		t.Errorf("routes %s", got)
+	}
+}
+
+func TestSelectorsUseTheNamesInTheTag(t *testing.T) {
+	router := build(t, false, `{namespaces: [shop], container_names: [nginx]}`, `{namespaces_regex: "^sh"}`, `{namespaces: [other]}`)
+	tag := "kube.var.log.containers.web-0_shop_nginx-" + strings.Repeat("0a", 32) + ".log"
+	got := routed(t, router, tag, `{"log":"x"}`, `{"kubernetes.namespace_name":"other"}`, `{"kubernetes":{}}`,
+		`{"kubernetes":{"namespace_name":"other"}}`, `{"log":"x"}`)
+	if got != "[0 1] [0 1] [0 1] [2] [0 1]" {
+		t.Errorf("routes %s", got)
+	}
+}
+
+func TestStatementPaths(t *testing.T) {
+	statement := decode(new(config.Report), `{namespaces: [a], labels: {app: a}, if: status > 1}`)[0][0]
+	if got := fmt.Sprint(statement.Paths()); got != "[status kubernetes.namespace_name kubernetes.labels.app]" {
+		t.Errorf("got %s", got)
 	}
 }
 
@@ -225,7 +269,22 @@ func TestFindings(t *testing.T) {
 	check(`[{tags: ["a.*"]}, {tags: ["a.b*"]}]`, true, "statement 1 comes first")
 	check(`[{namespaces_regex: ^kube-}, {namespaces: [kube-system]}]`, true, "statement 1 comes first")
 	check(`[{labels: "a:1,a:2"}]`, true, "two values of the label a")
-	check(`[{hosts: [""]}]`, true, "empty name")
+	check(`[{namespaces: [kube-*]}, {namespaces: [kube-system, kube-p*]}]`, true, "statement 1 comes first")
+	check(`[{namespaces_regex: "^a-"}, {namespaces: [a-b, "*"]}, {tags: ["a.*"]}, {tags: ["a.**"]}]`, true, "")
+	check(`[{namespaces_regex: "kube-*"}]`, true, "write namespaces: [kube-*]")
+	check(`[{tags: ["a?"]}]`, true, "stands for itself")
+	check(`[{hosts: [""]}]`, false, "write * for any name")
+	check(`[{namespaces: [Shop]}]`, false, "write shop")
+	check(`[{namespaces: ["!kube-system"]}]`, false, "negate: true")
+	check(`[{namespaces: ["kube-.*"]}]`, false, "namespaces_regex")
+	check(`[{namespaces: "a b"}]`, false, "[a, b]")
+	check(`[{container_names: [side_car]}]`, false, "never be the name of a container")
+	check(`[{namespaces_regex: /^kube-/}]`, false, "leave out the slashes")
+	check(`[{labels: {"env!": prod}}]`, false, "negate: true")
+	check(`[{labels: "env!=prod"}]`, false, "env!")
+	check(`[{namespace_labels: {env: "dev|test"}}]`, false, "a statement for each")
+	check(`[{tags: ["app.{a,b}"]}]`, false, "list each pattern")
+	check(`[{tags: ["a.* b.*"]}]`, false, "list each pattern")
 	check(`[{namespaces: [a], namespaces_regex: b}]`, true, "matches none of its namespaces")
 	check(`[{labels: {x: y}}, {namespaces: [a], negate: true}]`, true, "excludes nothing")
 	check(`[{negate: true}]`, true, "takes none")

@@ -1,9 +1,6 @@
 package route
 
 import (
-	"slices"
-	"strings"
-
 	"sluice/internal/config"
 	"sluice/internal/record"
 	"sluice/internal/regex"
@@ -23,9 +20,9 @@ const (
 	byNamespacesRegex selector = "namespaces_regex"
 )
 
-// misfit returns a selector that does not hold, or noSelector. It leaves out the rule's condition,
+// failedSelector returns a selector that does not hold, or noSelector. It leaves out the rule's condition,
 // so its answer is the same for all of a pod's records in a chunk.
-func (r *rule) misfit(p *pod, tag string, search *regex.Matcher) selector {
+func (r *rule) failedSelector(p *pod, tag string, search *regex.Matcher) selector {
 	switch {
 	case !r.namespaces.admits(p.namespace):
 		return byNamespaces
@@ -48,7 +45,7 @@ func (r *rule) misfit(p *pod, tag string, search *regex.Matcher) selector {
 // firstAbsent returns the first wanted pair that labels lack, or nil.
 func firstAbsent(wanted config.Pairs, labels record.Value) *config.Pair {
 	for i, pair := range wanted {
-		if text, ok := scalarText(labels.Key([]byte(pair.Key))); !ok || string(text) != pair.Value {
+		if text, ok := scalarText(labels.Key([]byte(pair.Key))); !ok || !globMatches(pair.Value, text) {
 			return &wanted[i]
 		}
 	}
@@ -56,35 +53,19 @@ func firstAbsent(wanted config.Pairs, labels record.Value) *config.Pair {
 }
 
 func (r *rule) admitsTag(tag string) bool {
-	return len(r.Tags) == 0 || slices.ContainsFunc(r.Tags, func(glob string) bool { return globMatches(glob, tag) })
+	return r.tags.isEmpty() || r.tags.has(tag)
 }
 
 // findsInNamespace counts a search that is given up as too costly as one that found nothing.
-func (r *rule) findsInNamespace(namespace []byte, search *regex.Matcher) bool {
-	if len(namespace) > 0 {
+func (r *rule) findsInNamespace(namespace string, search *regex.Matcher) bool {
+	if namespace != "" {
 		for _, expression := range r.expressions {
 			search.Refill() // a namespace's route must not depend on what else its chunk holds
-			if match, _ := search.Find(expression, namespace); match != nil {
+			match, _ := search.Find(expression, bytesOf(namespace))
+			if match != nil {
 				return true
 			}
 		}
 	}
 	return len(r.NamespacesRegex) == 0
-}
-
-// globMatches follows Fluent Bit's Match: * is any text, and no other character is special.
-func globMatches(glob, tag string) bool {
-	literal, glob, starred := strings.Cut(glob, "*")
-	tag, ok := strings.CutPrefix(tag, literal)
-	if !ok || !starred {
-		return ok && tag == ""
-	}
-	for {
-		if literal, glob, starred = strings.Cut(glob, "*"); !starred {
-			return strings.HasSuffix(tag, literal)
-		}
-		if _, tag, ok = strings.Cut(tag, literal); !ok {
-			return false
-		}
-	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"sluice/internal/condition"
 	"sluice/internal/config"
+	"sluice/internal/record"
 	"sluice/internal/regex"
 )
 
@@ -14,15 +15,36 @@ import (
 type Statement struct {
 	At config.Node
 
-	Labels          config.Pairs        `key:"labels" doc:"Pod labels that must all be present with these values."`
+	Labels          config.Pairs        `key:"labels" doc:"Pod labels that must all be present with these values, in which * stands for any text."`
 	NamespaceLabels config.Pairs        `key:"namespace_labels" doc:"Labels of the pod's namespace that must all be present with these values."`
-	Namespaces      []string            `key:"namespaces" doc:"Namespaces, of which the record's must be one."`
+	Namespaces      []string            `key:"namespaces" doc:"Namespaces, of which the record's must be one. * stands for any text."`
 	NamespacesRegex []string            `key:"namespaces_regex,whole" doc:"Regular expressions in Ruby's syntax, of which one must be found in the namespace. They are not anchored."`
-	Hosts           []string            `key:"hosts" doc:"Node names, of which the pod's must be one."`
-	ContainerNames  []string            `key:"container_names" doc:"Container names, of which the record's must be one."`
+	Hosts           []string            `key:"hosts" doc:"Node names, of which the pod's must be one. * stands for any text."`
+	ContainerNames  []string            `key:"container_names" doc:"Container names, of which the record's must be one. * stands for any text."`
 	Tags            []string            `key:"tags" doc:"Patterns, of which one must match the whole tag. As in Fluent Bit's Match, * stands for any text."`
 	If              condition.Condition `key:"if" doc:"A condition on the record's fields that must hold."`
 	Negate          bool                `key:"negate" doc:"Keep a record that fits out of the route, instead of taking it."`
+}
+
+// Paths returns the fields that the statement reads. A zero Path among them stands for the whole body.
+func (s *Statement) Paths() []record.Path {
+	paths := slices.Clone(s.If.Paths())
+	if len(s.Namespaces) > 0 || len(s.NamespacesRegex) > 0 {
+		paths = append(paths, namespacePath)
+	}
+	if len(s.Hosts) > 0 {
+		paths = append(paths, hostPath)
+	}
+	if len(s.ContainerNames) > 0 {
+		paths = append(paths, containerPath)
+	}
+	for _, pair := range s.Labels {
+		paths = append(paths, labelsPath.Join(record.KeyPath(pair.Key)))
+	}
+	for _, pair := range s.NamespaceLabels {
+		paths = append(paths, namespaceLabelsPath.Join(record.KeyPath(pair.Key)))
+	}
+	return paths
 }
 
 // TakesEverything reports whether a route with these statements takes every record.
@@ -54,22 +76,9 @@ type rule struct {
 	route  int
 	number int // from 1; 0 for the empty rule that ends a route without a positive statement
 
-	namespaces, hosts, containers nameSet
-	expressions                   []*regex.Regex
+	namespaces, hosts, containers, tags nameSet
+	expressions                         []*regex.Regex
 }
-
-type nameSet map[string]bool
-
-func newNameSet(names []string) nameSet {
-	set := make(nameSet, len(names))
-	for _, name := range names {
-		set[name] = true
-	}
-	return set
-}
-
-// admits reports whether the set is empty, and so no selector at all, or holds name.
-func (s nameSet) admits(name []byte) bool { return len(s) == 0 || len(name) > 0 && s[string(name)] }
 
 // compileRoute returns a route's rules, in order. Where none of them fits, a record is out.
 func compileRoute(route int, statements []Statement) []*rule {
@@ -78,11 +87,13 @@ func compileRoute(route int, statements []Statement) []*rule {
 		r := &rule{
 			Statement: s, route: route, number: i + 1,
 			namespaces: newNameSet(s.Namespaces), hosts: newNameSet(s.Hosts), containers: newNameSet(s.ContainerNames),
+			tags: newTagSet(s.Tags),
 		}
+		r.validate()
 		r.compileExpressions()
 		rules = append(rules, r)
 	}
-	warnOfIdleStatements(rules)
+	warnOfUselessStatements(rules)
 	if !slices.ContainsFunc(statements, func(s Statement) bool { return !s.Negate }) {
 		rules = append(rules, &rule{route: route})
 	}
@@ -103,6 +114,7 @@ func (r *rule) compileExpressions() {
 				at.Errorf("%q is not a regular expression: %v", text, err)
 				continue
 			}
+			validateExpression(at, text)
 			r.expressions = append(r.expressions, expression)
 		}
 		texts = append(texts, parts...)
@@ -124,7 +136,8 @@ func splitExpressions(text string) []string {
 			depth = max(depth-1, 0)
 		case ',':
 			if depth == 0 {
-				parts, start = append(parts, strings.TrimSpace(text[start:i])), i+1
+				parts = append(parts, strings.TrimSpace(text[start:i]))
+				start = i + 1
 			}
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"sluice/internal/regex"
 )
 
-// warnOfIdleStatements warns of a route's statements that can never change a record's fate.
+// warnOfUselessStatements warns of a route's statements that can never change a record's fate.
 // It warns only where that is certain.
-func warnOfIdleStatements(rules []*rule) {
+func warnOfUselessStatements(rules []*rule) {
 	lastPositive := -1
 	for i, r := range rules {
 		if !r.Negate {
@@ -36,41 +36,38 @@ func (r *rule) conflict() string {
 	for _, pairs := range []config.Pairs{r.Labels, r.NamespaceLabels} {
 		values := map[string]string{}
 		for _, pair := range pairs {
-			if earlier, seen := values[pair.Key]; seen && earlier != pair.Value {
+			if earlier, seen := values[pair.Key]; seen && earlier != pair.Value && !isGlob(earlier+pair.Value) {
 				return "it asks for two values of the label " + pair.Key + "; write a statement for each"
 			}
 			values[pair.Key] = pair.Value
 		}
 	}
-	for _, names := range []nameSet{r.namespaces, r.hosts, r.containers} {
-		if len(names) == 1 && names[""] {
-			return "it asks for an empty name"
-		}
-	}
-	if len(r.Namespaces) > 0 && len(r.expressions) > 0 && !slices.ContainsFunc(r.Namespaces, r.findsInName) {
+	if r.listsExactNamespaces() && len(r.expressions) > 0 && !slices.ContainsFunc(r.Namespaces, r.findsInName) {
 		return "namespaces_regex matches none of its namespaces, and both must hold"
 	}
 	return ""
 }
 
 func (r *rule) findsInName(namespace string) bool {
-	return r.findsInNamespace([]byte(namespace), new(regex.Matcher))
+	return r.findsInNamespace(namespace, new(regex.Matcher))
 }
 
 // isCoveredBy reports whether wider is sure to fit every record that r fits.
 func (r *rule) isCoveredBy(wider *rule) bool {
 	inWiderExpressions := func(text string) bool { return slices.Contains(wider.NamespacesRegex, text) }
-	return (len(wider.namespaces) == 0 || anyAndAll(r.Namespaces, wider.namespaces.has)) &&
-		(len(wider.hosts) == 0 || anyAndAll(r.Hosts, wider.hosts.has)) &&
-		(len(wider.containers) == 0 || anyAndAll(r.ContainerNames, wider.containers.has)) &&
+	return (wider.namespaces.isEmpty() || anyAndAll(r.Namespaces, wider.namespaces.has)) &&
+		(wider.hosts.isEmpty() || anyAndAll(r.Hosts, wider.hosts.has)) &&
+		(wider.containers.isEmpty() || anyAndAll(r.ContainerNames, wider.containers.has)) &&
 		hasAll(r.Labels, wider.Labels) && hasAll(r.NamespaceLabels, wider.NamespaceLabels) &&
-		// A glob that matches another's text, stars and all, matches whatever that one does.
-		(wider.takesAnyTag() || anyAndAll(r.Tags, wider.admitsTag)) &&
-		(len(wider.NamespacesRegex) == 0 || anyAndAll(r.NamespacesRegex, inWiderExpressions) || anyAndAll(r.Namespaces, wider.findsInName)) &&
+		(wider.takesAnyTag() || anyAndAll(r.tags.names(), wider.admitsTag)) &&
+		(len(wider.NamespacesRegex) == 0 || anyAndAll(r.NamespacesRegex, inWiderExpressions) ||
+			r.listsExactNamespaces() && anyAndAll(r.Namespaces, wider.findsInName)) &&
 		(wider.If.IsZero() || wider.If.String() == r.If.String())
 }
 
-func (s nameSet) has(name string) bool { return s[name] }
+func (r *rule) listsExactNamespaces() bool {
+	return len(r.Namespaces) > 0 && len(r.namespaces.globs) == 0
+}
 
 // anyAndAll reports whether there are items, and all pass the test.
 func anyAndAll(items []string, test func(string) bool) bool {
