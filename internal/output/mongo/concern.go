@@ -2,13 +2,10 @@ package mongo
 
 import (
 	"cmp"
-	"context"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
 	"sluice/internal/config"
@@ -21,7 +18,6 @@ type concern struct {
 	// w: majority before the journal is written, even with j: true, and a crash loses the write.
 	// It does wait for w: 1 with j: true, which on one server asks for the same.
 	onStandalone bson.Raw
-	replicated   atomic.Bool
 }
 
 // concern lays the settings over the connection string's write concern.
@@ -30,7 +26,8 @@ func (s *Settings) concern(at config.Node, fromURI *writeconcern.WriteConcern) *
 	w, journal := given.W, cmp.Or(s.Journaled, given.Journal)
 	text, place := strings.TrimSpace(s.WriteConcern), at.Key("write_concern")
 	if members, err := strconv.Atoi(text); err == nil {
-		if w = members; members < 0 || members > 50 {
+		w = members
+		if members < 0 || members > 50 {
 			place.Errorf("%q must be majority, a number from 1 to 50, or a replica set's own mode", text)
 		}
 	} else if strings.EqualFold(text, "majority") || text == "" && w == nil {
@@ -59,19 +56,10 @@ func encodeConcern(w any, journal *bool) bson.Raw {
 	return encoded
 }
 
-// forServer returns the write concern to send. A standalone server is asked each time, since it may
-// come back from a restart as a member of a replica set, where w: 1 would be too little.
-func (c *concern) forServer(ctx context.Context, database *mongo.Database) (bson.Raw, error) {
-	if c.onStandalone == nil || c.replicated.Load() {
-		return c.configured, nil
+// on returns the write concern to send to a server.
+func (c *concern) on(server topology) bson.Raw {
+	if server == standalone && c.onStandalone != nil {
+		return c.onStandalone
 	}
-	reply, err := run(ctx, database, bson.D{{Key: "hello", Value: 1}})
-	if err != nil {
-		return nil, err
-	}
-	if role, _ := reply.Lookup("msg").StringValueOK(); role != "isdbgrid" && reply.Lookup("setName").IsZero() && reply.Lookup("isreplicaset").IsZero() {
-		return c.onStandalone, nil
-	}
-	c.replicated.Store(true)
-	return c.configured, nil
+	return c.configured
 }

@@ -13,17 +13,17 @@ import (
 // Agents make it before their first insert, so one that lost a race finds no documents, or finds it.
 func (p *preparer) withoutSurpriseExpiry(ctx context.Context, database *mongo.Database, names namespace) ([]indexSpec, error) {
 	expiring := func(index indexSpec) bool { return index.ExpireAfter > 0 }
-	stored, err := firstOf[struct{}](ctx, database, bson.D{
+	stored, err := firstBatch[struct{}](ctx, database, bson.D{
 		{Key: "find", Value: names.collection}, {Key: "limit", Value: 1}, {Key: "projection", Value: bson.M{"_id": 1}},
 	})
-	if err != nil && codeOf(err) != codeUnauthorized {
+	if err != nil && !isUnauthorized(err) {
 		return nil, err
 	}
 	// To a user who may not read, a new collection looks the same, and must not grow for ever.
 	if len(stored) == 0 {
 		return p.wanted.indexes, nil
 	}
-	existing, err := firstOf[indexSpec](ctx, database, bson.D{{Key: "listIndexes", Value: names.collection}})
+	existing, err := firstBatch[indexSpec](ctx, database, bson.D{{Key: "listIndexes", Value: names.collection}})
 	if err != nil && !isRefusal(err) {
 		return nil, err
 	}

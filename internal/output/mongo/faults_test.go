@@ -67,14 +67,14 @@ func survivesLostReply(t *testing.T, server *mongotest.Server) {
 	through := fmt.Sprintf("nodes: '%s', ", replyLoser(t, server, &toLose))
 
 	toLose.Store(1)
-	r, written := db.start(through+"num_retries: 0"), numbered(t, 0, 100)
+	r, written := db.start(through), numbered(t, 0, 100)
 	wantDown(t, r.write(written, "p"), "connection")
 	db.wantEachOnce("c", 100)
 	r.deliver(written)
 	db.wantEachOnce("c", 100)
 
 	toLose.Store(2)
-	check(t, db.start(through).write(numbered(t, 100, 100), "d"))
+	r.deliver(numbered(t, 100, 100))
 	db.wantEachOnce("c", 200)
 }
 
@@ -96,15 +96,24 @@ func survivesInterruptedInsert(t *testing.T, server *mongotest.Server) {
 	db.wantEachOnce("c", len(written))
 }
 
-func boundsRetries(t *testing.T, server *mongotest.Server) {
+func makesOneAttempt(t *testing.T, server *mongotest.Server) {
 	db := newPlace(t, server)
 	const networkTimeout = 89
-	r, written := db.start("num_retries: 2"), numbered(t, 0, 5)
-	failCommand(t, server, "insert", times(3), bson.M{"errorCode": networkTimeout})
+	r, written := db.start("num_retries: 60"), numbered(t, 0, 5)
+	failCommand(t, server, "insert", times(1), bson.M{"errorCode": networkTimeout})
 	wantDown(t, r.write(written, "p"), "NetworkTimeout")
-	failCommand(t, server, "insert", times(2), bson.M{"errorCode": networkTimeout})
 	check(t, r.write(written, "d"))
 	db.wantEachOnce("c", 5)
+}
+
+func repeatsOnlyUnansweredCommandInTimeSeries(t *testing.T, server *mongotest.Server) {
+	db := newPlace(t, server)
+	r, written := db.start("timeseries: {}"), numbered(t, 0, commandDocuments+10)
+	failCommand(t, server, "insert", bson.M{"skip": 1}, bson.M{"closeConnection": true})
+	wantDown(t, r.write(written, strings.Repeat("d", commandDocuments)+strings.Repeat("p", 10)), "connection")
+	server.FailCommand("off", nil)
+	r.deliver(written[commandDocuments:])
+	db.wantEachOnce("c", len(written))
 }
 
 func holdsUntilWriteConcernIsMet(t *testing.T, server *mongotest.Server) {
@@ -159,7 +168,6 @@ func TestNoServer(t *testing.T) {
 	if took := time.Since(began); took > 20*time.Second {
 		t.Errorf("it took %v", took)
 	}
-	r.wantLog("tried again", 0)
 }
 
 // underLoad delivers numbered records from two goroutines before, during and after a disturbance.
@@ -222,9 +230,20 @@ func TestReplicaSet(t *testing.T) {
 		strings.Join(set.Addrs(), ","), set.Name, db.Name()))
 	underLoad(db, r, func() {
 		set.Primary().Kill()
-		// One write rides out the election by itself.
-		check(t, db.start("collection: other").write(numbered(t, 0, 1), "d"))
+		db.start("collection: other").deliver(numbered(t, 0, 1))
 	})
 	r.wantConcern(set.Client(), `{"w":"majority"}`)
 	wantDown(t, db.start("collection: other, write_concern: 4").write(numbered(t, 1, 1), "p"), "write concern")
+}
+
+func TestStandaloneThatJoinsAReplicaSet(t *testing.T) {
+	t.Parallel()
+	set := mongotest.StartReplicaSet(t, 1)
+	db := newPlace(t, set)
+	r, written := db.start(""), numbered(t, 0, 5)
+	r.topology.known.Store(int32(standalone)) // as it was before its restart
+	wantDown(t, r.write(written, "p"), "replica set")
+	r.wantConcern(set.Client(), `{"w":"majority"}`)
+	check(t, r.write(written, "d"))
+	db.wantEachOnce("c", 5)
 }

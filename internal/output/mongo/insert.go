@@ -5,13 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
-
-	"sluice/internal/output/mongo/document"
 )
 
 // A command is sent once it reaches either limit. The server takes 16 MiB and 100,000 documents,
@@ -21,69 +18,75 @@ const (
 	commandDocuments = 10_000
 )
 
-// commandTimeout bounds each wait for the server, a write concern's included.
-const commandTimeout = 30 * time.Second
-
-// doc is one document on its way. With neither stored nor fault set, it is to be tried again.
+// doc is one document on its way. With neither stored nor invalid set, it is to be tried again.
 type doc struct {
-	event  int
-	bson   []byte
-	stored bool
-	fault  error // why it can never be stored
+	event   int
+	bson    []byte
+	stored  bool
+	invalid bool  // it can never be stored
+	err     error // what the server last said of this document, if it is not stored
 }
 
-func run(ctx context.Context, database *mongo.Database, command any) (bson.Raw, error) {
-	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
-	defer cancel()
-	return database.RunCommand(ctx, command).Raw()
-}
-
-// insert sends docs in as many commands as their size needs, and notes what became of each.
-// It returns an error if any is to be tried again.
-func (w *writer) insert(ctx context.Context, database *mongo.Database, collection string, docs []doc) (failure error) {
-	for len(docs) > 0 && (failure == nil || isRefusal(failure)) {
-		count, size := 1, len(docs[0].bson)
-		for ; count < len(docs) && size+len(docs[count].bson) <= 2*commandBytes; count++ {
+// insert sends docs in as many commands as their size needs, and notes the server's answer on each.
+func (w *writer) insert(ctx context.Context, collection string, docs []*doc) error {
+	for len(docs) > 0 {
+		count := 1
+		size := len(docs[0].bson)
+		for count < len(docs) && size+len(docs[count].bson) <= 2*commandBytes {
 			size += len(docs[count].bson)
+			count++
 		}
-		failure = graver(failure, w.send(ctx, database, collection, docs[:count]))
+		if err := w.send(ctx, collection, docs[:count]); err != nil {
+			return err
+		}
 		docs = docs[count:]
 	}
-	return failure
+	return nil
 }
 
 // send runs one insert command. It is built here and not by InsertMany, which would encode each
 // document again, and whose own retry has nothing to add to ids that are the same on every try.
-func (w *writer) send(ctx context.Context, database *mongo.Database, collection string, docs []doc) error {
-	_, err := run(ctx, database, w.insertCommand(collection, docs))
-	var partly mongo.WriteException
+func (w *writer) send(ctx context.Context, collection string, docs []*doc) error {
+	reply, err := run(ctx, w.database, w.insertCommand(collection, docs))
+	partial, isPartial := errors.AsType[mongo.WriteException](err)
+	if isPartial {
+		reply = partial.Raw
+	}
 	switch {
-	case err == nil || errors.As(err, &partly) && partly.WriteConcernError == nil:
-		return judge(ctx, database, collection, docs, partly.WriteErrors)
-	case partly.WriteConcernError != nil:
+	case partial.WriteConcernError != nil:
 		// Even a duplicate proves nothing now: its twin may yet be rolled back.
-		return fmt.Errorf("the write concern was not met: %w", partly.WriteConcernError)
+		return fmt.Errorf("the write concern was not met: %w", partial.WriteConcernError)
+	case err == nil || isPartial:
+		if w.server == standalone && isReplicated(reply) {
+			w.topology.forget()
+			return errors.New("the server has become part of a replica set, so the write concern is asked for anew")
+		}
+		return w.noteReply(docs, partial.WriteErrors)
 	case !failsWholeCommand(codeOf(err)):
 		return err
 	case len(docs) == 1:
-		docs[0].fault = err
+		docs[0].err = err
+		docs[0].invalid = true
 		return nil
 	}
 	half := len(docs) / 2
-	if err = w.send(ctx, database, collection, docs[:half]); err != nil && !isRefusal(err) {
+	if err := w.send(ctx, collection, docs[:half]); err != nil {
 		return err
 	}
-	return graver(err, w.send(ctx, database, collection, docs[half:]))
+	return w.send(ctx, collection, docs[half:])
 }
 
-func (w *writer) insertCommand(collection string, docs []doc) bson.Raw {
+// insertCommand returns a command that is valid until the next call.
+func (w *writer) insertCommand(collection string, docs []*doc) bson.Raw {
 	start, command := bsoncore.AppendDocumentStart(w.command[:0])
 	command = bsoncore.AppendStringElement(command, "insert", collection)
 	command = bsoncore.AppendBooleanElement(command, "ordered", false)
-	command = bsoncore.AppendDocumentElement(command, "writeConcern", w.writeConcern)
+	command = bsoncore.AppendDocumentElement(command, "writeConcern", w.concern.on(w.server))
 	list, command := bsoncore.AppendArrayElementStart(command, "documents")
 	for i := range docs {
-		command = append(strconv.AppendInt(append(command, byte(bson.TypeEmbeddedDocument)), int64(i), 10), 0)
+		command = append(command, byte(bson.TypeEmbeddedDocument))
+		command = strconv.AppendInt(command, int64(i), 10)
+		command = append(command, 0)
 		command = append(command, docs[i].bson...)
 	}
 	// These two fail only for a start that lies outside the buffer.
@@ -92,76 +95,28 @@ func (w *writer) insertCommand(collection string, docs []doc) bson.Raw {
 	return w.command
 }
 
-// judge reads the reply to an insert whose write concern was met.
-func judge(ctx context.Context, database *mongo.Database, collection string, docs []doc, errs []mongo.WriteError) (failure error) {
-	for i := range docs {
-		docs[i].stored = true
+// noteReply records the reply to an insert whose write concern was met. It returns an error
+// that is about the server or the collection, although it was given for a document.
+func (w *writer) noteReply(docs []*doc, errs []mongo.WriteError) (failure error) {
+	for _, d := range docs {
+		d.stored = true
+		d.err = nil
 	}
-	var clashes []*doc
+	failed := 0
 	for _, err := range errs {
 		if isDuplicateID(err) {
-			continue
+			continue // an earlier try stored it
 		}
-		d := &docs[err.Index]
-		// Without the details, which quote the document at length.
-		cause := mongo.WriteError{Code: err.Code, Message: err.Message}
-		if d.stored = false; !isDocumentsFault(err.Code) {
-			failure = graver(failure, cause)
-		} else if d.fault = cause; err.Code == codeDuplicateKey {
-			clashes = append(clashes, d)
+		failed++
+		d := docs[err.Index]
+		d.stored = false
+		d.err = mongo.WriteError{Code: err.Code, Message: err.Message} // the details quote the document at length
+		// Behind mongos, such an error is one shard's, and the documents for the others can go on.
+		oneShard := w.server == sharded && err.Code != codeDatabaseDifferCase
+		if failure == nil && causeOf(err.Code) == causeServer && !oneShard {
+			failure = d.err
 		}
 	}
-	if len(clashes) > 0 {
-		failure = graver(failure, acquitStored(ctx, database, collection, clashes))
-	}
+	w.storedAny = w.storedAny || failed < len(docs)
 	return failure
-}
-
-// acquitStored finds the documents that clashed on a unique index with their own earlier copy.
-// The server names only the first index that refuses a document, and that need not be _id.
-func acquitStored(ctx context.Context, database *mongo.Database, collection string, clashes []*doc) error {
-	ids := make(bson.A, len(clashes))
-	for i, d := range clashes {
-		ids[i] = document.ID(d.bson)
-	}
-	found, err := firstOf[struct {
-		ID bson.RawValue `bson:"_id"`
-	}](ctx, database, bson.D{
-		{Key: "find", Value: collection},
-		{Key: "filter", Value: bson.M{"_id": bson.M{"$in": ids}}},
-		{Key: "projection", Value: bson.M{"_id": 1}},
-		{Key: "batchSize", Value: len(ids)},
-		{Key: "singleBatch", Value: true},
-	})
-	if codeOf(err) == codeUnauthorized {
-		return nil // then they are set aside, which at worst stores one twice
-	}
-	asKey := func(id bson.RawValue) string { return string(id.Type) + string(id.Value) }
-	stored := map[string]bool{}
-	for _, one := range found {
-		stored[asKey(one.ID)] = true
-	}
-	for _, d := range clashes {
-		if d.stored = stored[asKey(document.ID(d.bson))]; d.stored || err != nil {
-			d.fault = nil
-		}
-	}
-	return err
-}
-
-// firstBatch is the reply to a command that opens a cursor.
-type firstBatch[T any] struct {
-	Cursor struct {
-		Items []T `bson:"firstBatch"`
-	} `bson:"cursor"`
-}
-
-// firstOf runs a command that opens a cursor, and returns its first batch.
-func firstOf[T any](ctx context.Context, database *mongo.Database, command bson.D) ([]T, error) {
-	reply, err := run(ctx, database, command)
-	var batch firstBatch[T]
-	if err == nil {
-		err = bson.Unmarshal(reply, &batch)
-	}
-	return batch.Cursor.Items, err
 }

@@ -54,7 +54,7 @@ func checkLimits(db place) {
 	written := events(db.t, nested(100), nested(101), nested(230), `{"a\u0000b":1}`, sized(document.MaxSize), sized(document.MaxSize+1))
 	check(db.t, db.start("").write(written, "dsssds"))
 	db.wantCount("c", bson.M{"$expr": bson.M{"$eq": bson.A{bson.M{"$bsonSize": "$$ROOT"}, document.MaxSize}}}, 1)
-	db.wantBytesOf(written[3], "c", bson.M{"_id": bson.ObjectID(written[3].ID)})
+	db.wantBytesOf(written[3], "c", bson.M{"_id": idOf(written[3])})
 }
 
 func setsAsideWhatValidatorRefuses(t *testing.T, server *mongotest.Server) {
@@ -95,22 +95,22 @@ func setsAsideWhatUniqueIndexRefuses(t *testing.T, server *mongotest.Server) {
 	db.wantBytesOf(written[3], rejectedCollection, isBroken)
 }
 
-// The order in which a server checks its indexes cannot be chosen, so this hands judge the other answer.
+// The order in which a server checks its indexes cannot be chosen, so this hands diagnose the other answer.
 func recognisesOwnEarlierCopy(t *testing.T, server *mongotest.Server) {
 	db := newPlace(t, server)
 	r, written := db.start("id_key: id, indexes: [{keys: k, unique: true}]"), events(t, `{"k":1}`, `{"k":2,"id":[1]}`, `{"k":1}`)
 	check(t, r.write(written[:2], "d"))
-	var docs []doc
-	var clashes []mongo.WriteError
+	var docs []*doc
 	for i := range written {
 		encoded, err := document.NewEncoder(r.format).Append(nil, &written[i])
 		check(t, err)
-		docs, clashes = append(docs, doc{bson: encoded}), append(clashes, mongo.WriteError{Index: i, Code: codeDuplicateKey})
+		docs = append(docs, &doc{bson: encoded, err: mongo.WriteError{Code: codeDuplicateKey}})
 	}
-	check(t, judge(t.Context(), db.Database, "c", docs, clashes))
+	w := writer{Output: r.Output, database: db.Database}
+	check(t, w.diagnose(t.Context(), "c", docs))
 	for i, d := range docs {
-		if d.stored != (i < 2) || d.stored != (d.fault == nil) {
-			t.Errorf("document %d: stored %v, fault %v", i, d.stored, d.fault)
+		if d.stored != (i < 2) || d.stored == d.invalid {
+			t.Errorf("document %d: stored %v, invalid %v", i, d.stored, d.invalid)
 		}
 	}
 }
@@ -138,7 +138,7 @@ func holdsWhatCannotBeSetAside(t *testing.T, server *mongotest.Server) {
 	db := newPlace(t, server)
 	db.run(`{"create":"c","validator":{"n":0}}`)
 	db.run(`{"create":"sluice_rejected","validator":{"never":1}}`)
-	if err := db.start("").write(numbered(t, 0, 2), "dp"); !errors.Is(err, output.ErrRefused) || !strings.Contains(err.Error(), rejectedCollection) {
+	if err := db.start("").write(numbered(t, 0, 2), "dr"); !errors.Is(err, output.ErrRefused) || !strings.Contains(err.Error(), rejectedCollection) {
 		t.Error(err)
 	}
 }

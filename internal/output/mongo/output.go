@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/errgroup"
 
 	"sluice/internal/mongoconn"
 	"sluice/internal/output"
@@ -16,8 +17,8 @@ import (
 )
 
 const (
-	// sideBySide is how many collections one write fills at once.
-	sideBySide = 8
+	// parallelBatches is how many collections one write fills at once.
+	parallelBatches = 8
 	// cacheSize caps each cache of names. Forgetting one costs a few commands, nothing more.
 	cacheSize = 10_000
 )
@@ -30,12 +31,16 @@ type Output struct {
 	format      *document.Format
 	preparer    *preparer // nil if collections need no options or indexes
 	concern     *concern
-	retries     int
+	topology    topologyCache
 	dropInvalid bool
+	invalidLog  *telemetry.Trouble
 
-	invalid, failover *telemetry.Trouble
 	// spellings holds the server's names of databases that exist in other letter case than ours.
 	spellings *lru.Cache[string, string]
+	// storedSinceFailure has an entry for each collection where a document failed for an unknown
+	// reason and no other was stored beside it. The value says whether one has been stored since.
+	storedSinceFailure *lru.Cache[namespace, bool]
+
 	buffers   sync.Pool
 	resolvers sync.Pool
 }
@@ -58,7 +63,21 @@ func (o *Output) Close() {
 
 // Explain returns the event's database and collection.
 func (o *Output) Explain(event output.Event) string {
-	return o.names.namespace(&event, new(record.Finder)).String()
+	r := o.takeResolver()
+	defer o.returnResolver(r)
+	return r.resolve(&event).text
+}
+
+// StoresIDs marks an output that stores an event once, however often it is written with the same id.
+func (o *Output) StoresIDs() {}
+
+// FieldsRead returns the fields that choose a record's collection and _id, by the setting that names them.
+func (o *Output) FieldsRead() map[string][]record.Path {
+	return map[string][]record.Path{
+		"database":   o.names.database.Paths(),
+		"collection": o.names.collection.Paths(),
+		"id_key":     o.format.IDKey,
+	}
 }
 
 // Write stores the events. Its error wraps output.ErrRefused if every failure was a refusal.
@@ -69,36 +88,29 @@ func (o *Output) Write(ctx context.Context, events []output.Event, results []out
 	}
 	batches := o.split(events)
 	failures := make([]error, len(batches))
-	var next atomic.Int64
 	// Once the server has failed, each further collection would only wait for the same answer.
 	var down atomic.Bool
-	work := func() {
-		w := writer{Output: o, buffers: o.takeBuffers(), client: client, events: events, results: results}
-		for i := int(next.Add(1) - 1); i < len(batches) && !down.Load(); i = int(next.Add(1) - 1) {
-			failures[i] = o.scope.Guard(func() error { return w.write(ctx, batches[i]) })
+	var writers errgroup.Group
+	writers.SetLimit(parallelBatches)
+	for i, b := range batches {
+		writers.Go(func() error {
+			if down.Load() {
+				return nil
+			}
+			failures[i] = o.scope.Guard(func() error { return o.writeBatch(ctx, client, b, events, results) })
 			if failures[i] != nil && !isRefusal(failures[i]) {
 				down.Store(true)
 			}
-		}
-		o.returnBuffers(w.buffers)
-	}
-	var helpers sync.WaitGroup
-	for range min(sideBySide, len(batches)) - 1 {
-		helpers.Add(1)
-		o.scope.Go(func() {
-			defer helpers.Done()
-			work()
+			return nil
 		})
 	}
-	work()
-	helpers.Wait()
+	_ = writers.Wait() // the errors are in failures
 	return o.summarise(batches, failures)
 }
 
 // summarise returns the failure that says most about the server: one that is no refusal, if there is any.
 func (o *Output) summarise(batches []*batch, failures []error) error {
-	var refused []string
-	var first error
+	var refused []int
 	for i, err := range failures {
 		if err == nil {
 			continue
@@ -106,15 +118,14 @@ func (o *Output) summarise(batches []*batch, failures []error) error {
 		if !isRefusal(err) {
 			return fmt.Errorf("writing to %s at %s: %w", batches[i].namespace, o.conn, err)
 		}
-		if refused = append(refused, batches[i].String()); first == nil {
-			first = err
-		}
+		refused = append(refused, i)
 	}
-	switch len(refused) {
-	case 0:
+	if len(refused) == 0 {
 		return nil
-	case 1:
-		return fmt.Errorf("%w: %s: %w", output.ErrRefused, refused[0], first)
 	}
-	return fmt.Errorf("%w: %s and %d more: %w", output.ErrRefused, refused[0], len(refused)-1, first)
+	where := batches[refused[0]].String()
+	if len(refused) > 1 {
+		where += fmt.Sprintf(" and %d more", len(refused)-1)
+	}
+	return fmt.Errorf("%w: %s: %w", output.ErrRefused, where, failures[refused[0]])
 }

@@ -103,8 +103,8 @@ func (p *preparer) isDone(names namespace, found listing) bool {
 }
 
 func list(ctx context.Context, database *mongo.Database, collection string) (listing, error) {
-	listed, err := firstOf[listing](ctx, database, bson.D{{Key: "listCollections", Value: 1}, {Key: "filter", Value: bson.M{"name": collection}}})
-	if codeOf(err) == codeUnauthorized {
+	listed, err := firstBatch[listing](ctx, database, bson.D{{Key: "listCollections", Value: 1}, {Key: "filter", Value: bson.M{"name": collection}}})
+	if isUnauthorized(err) {
 		return listing{hidden: true}, nil
 	}
 	if err != nil || len(listed) == 0 {
@@ -122,7 +122,7 @@ func (p *preparer) apply(ctx context.Context, database *mongo.Database, names na
 			p.trouble.Fail(err, "collection", names.String())
 			p.remember(names, found, secondLook)
 			return nil
-		case found.hidden && code == codeUnauthorized:
+		case found.hidden && isUnauthorized(err):
 			// Whoever grants so little has most likely made the collection.
 			p.trouble.Fail(err, "collection", names.String())
 		case err != nil && code != codeNamespaceExists:
@@ -222,7 +222,7 @@ func (p *preparer) createIndexes(database *mongo.Database, names namespace, inde
 		default:
 			p.trouble.Fail(err, "collection", names.String(), "index", index.Name)
 			// Finding again that the stored documents rule out the index would read them all again.
-			if !isDocumentsFault(code) {
+			if causeOf(code) != causeDocument {
 				again = secondLook
 			}
 		}

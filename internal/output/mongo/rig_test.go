@@ -18,6 +18,7 @@ import (
 
 	"sluice/internal/config"
 	"sluice/internal/output"
+	"sluice/internal/output/mongo/document"
 	"sluice/internal/record"
 	"sluice/internal/record/recordtest"
 	"sluice/internal/telemetry"
@@ -157,6 +158,9 @@ func eventsFrom(tag string, chunk []byte) []output.Event {
 	return events
 }
 
+// idOf returns the _id of an event's document, without id_key.
+func idOf(event output.Event) bson.ObjectID { return document.ObjectID(&event) }
+
 func events(t testing.TB, bodies ...string) []output.Event {
 	return eventsFrom("app", recordtest.Chunk(t, bodies...))
 }
@@ -169,17 +173,17 @@ func numbered(t testing.TB, from, count int) []output.Event {
 	return events(t, bodies...)
 }
 
-// try writes once, and returns a letter for each result: pending, delivered, set aside or x for dropped.
+// try writes once, and returns a letter for each result: pending, refused, delivered, set aside or x for dropped.
 func (r *rig) try(events []output.Event) (string, error) {
 	r.t.Helper()
 	results := make([]output.Result, len(events))
 	err := r.Write(r.t.Context(), events, results)
-	if slices.Contains(results, output.Pending) != (err != nil) {
+	if (slices.Contains(results, output.Pending) || slices.Contains(results, output.Refused)) != (err != nil) {
 		r.t.Errorf("results %v with the error %v", results[:min(20, len(results))], err)
 	}
 	letters := make([]byte, len(results))
 	for i, result := range results {
-		letters[i] = "pdsx"[result]
+		letters[i] = "prdsx"[result]
 	}
 	return string(letters), err
 }
@@ -208,7 +212,7 @@ func (r *rig) deliver(events []output.Event) {
 		}
 		var pending []output.Event
 		for i := range events {
-			if results[i] == 'p' {
+			if results[i] != 'd' {
 				pending = append(pending, events[i])
 			}
 		}
@@ -225,8 +229,9 @@ func (r *rig) wantLog(text string, times int) {
 
 func (r *rig) wantConcern(client *mongo.Client, want string) {
 	r.t.Helper()
-	sent, err := r.concern.forServer(r.t.Context(), client.Database("any"))
-	if check(r.t, err); relaxed(r.t, sent) != want {
+	server, err := r.topology.get(r.t.Context(), client.Database("any"))
+	check(r.t, err)
+	if sent := r.concern.on(server); relaxed(r.t, sent) != want {
 		r.t.Errorf("the write concern is %s, want %s", sent, want)
 	}
 }

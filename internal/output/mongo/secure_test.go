@@ -118,6 +118,13 @@ func worksWithInsertAlone(t *testing.T, server secureServer) {
 	db.wantCount("1", nil, 1)
 	db.wantIndexes("0", "time_1 "+expirySeconds)
 
+	// A repeated write needs no right to read, although the server shortens the messages of so many errors.
+	plain, many := db.start("collection: many"), numbered(t, 0, commandDocuments)
+	for range 2 {
+		check(t, plain.write(many, "d"))
+	}
+	db.wantEachOnce("many", len(many))
+
 	// A clash on a unique index needs no right to read.
 	check(t, db.start("indexes: [{keys: k, unique: true}]").write(events(t, `{"k":1}`, `{"k":1}`), "ds"))
 }

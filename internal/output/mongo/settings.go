@@ -1,8 +1,9 @@
 // Package mongo is the output that stores records in MongoDB.
 //
-// A write groups its events by collection (output.go, names.go), sees that each collection is as
+// A write groups its events by collection (partition.go, names.go), sees that each collection is as
 // configured (prepare.go), inserts the documents and sets aside those that are invalid (writer.go),
-// and reads the server's answer document by document (insert.go, errors.go).
+// and reads the server's answer document by document (insert.go, diagnose.go). It makes one attempt:
+// waiting and trying again are the delivery package's work.
 package mongo
 
 import (
@@ -36,7 +37,7 @@ type Settings struct {
 
 	WriteConcern string `key:"write_concern" doc:"How many members must have a write: majority, a number, or a replica set's own mode. Default: the connection string's w, or else majority."`
 	Journaled    *bool  `key:"journaled" doc:"Wait until a write is in the journal. MongoDB does so for majority unless this is off."`
-	NumRetries   int    `key:"num_retries" default:"60" min:"0" max:"100000" doc:"How often one write is tried again, half a second apart, during a failover."`
+	NumRetries   int    `key:"num_retries" min:"0" doc:"Has no effect, and gives a warning: records wait in the output's queue for as long as a failover takes."`
 
 	TimeKey        string `key:"time_key" default:"time" doc:"The field that holds the record's time, as a date."`
 	IncludeTimeKey bool   `key:"include_time_key" default:"true" doc:"Store the record's time."`
@@ -53,7 +54,7 @@ type Settings struct {
 	ExcludeBrokenFields []record.Path `key:"exclude_broken_fields" doc:"Fields that stay readable beside __broken_data."`
 }
 
-// RetiredKeys implements config.Successor, for fluent-plugin-mongo.
+// RetiredKeys implements config.HasRetiredKeys, for fluent-plugin-mongo.
 func (*Settings) RetiredKeys() map[string]string {
 	const split = "remove it: inserts are split to the server's limits"
 	return map[string]string{
@@ -68,6 +69,9 @@ func (*Settings) RetiredKeys() map[string]string {
 // Build checks the settings and makes the output.
 func (s *Settings) Build(at config.Node, _ string, scope telemetry.Scope) output.Output {
 	checkBareFlags(at)
+	if at.Has("num_retries") {
+		at.Key("num_retries").Warnf("has no effect, so remove it: records wait in the output's queue for as long as a failover takes")
+	}
 	var fixedDatabase string
 	if s.Database.IsConstant() {
 		fixedDatabase = s.Database.String()
@@ -79,11 +83,11 @@ func (s *Settings) Build(at config.Node, _ string, scope telemetry.Scope) output
 		names:       s.namer(at, conn.Database()),
 		format:      s.format(at, scope),
 		concern:     s.concern(at, conn.WriteConcern()),
-		retries:     s.NumRetries,
 		dropInvalid: s.IgnoreInvalidRecord,
-		invalid:     scope.Nuisance("a record cannot be stored as it is"),
-		failover:    scope.Nuisance("a write to MongoDB was interrupted and is tried again"),
+		invalidLog:  scope.Nuisance("a record cannot be stored as it is"),
 		spellings:   newCache[string, string](),
+
+		storedSinceFailure: newCache[namespace, bool](),
 	}
 	if wanted := s.layout(at); !wanted.isPlain() {
 		o.preparer = newPreparer(wanted, o.concern.configured, scope)

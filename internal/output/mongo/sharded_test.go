@@ -74,7 +74,7 @@ func downShardHoldsBackNoOther(t *testing.T, cluster *mongotest.Sharded) {
 	results, err := r.try(written)
 	member.Restart()
 	cluster.Shards[1].Primary()
-	if results != "ddpp" || !errors.Is(err, output.ErrRefused) {
+	if results != "ddrr" || !errors.Is(err, output.ErrRefused) {
 		t.Errorf("%s: %v\n%s", results, err, &r.log)
 	}
 	r.deliver(written)

@@ -2,13 +2,16 @@ package mongo
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"sluice/internal/output"
 	"sluice/internal/record"
@@ -19,39 +22,46 @@ import (
 func TestStandalone(t *testing.T) {
 	t.Parallel()
 	runAll(t, mongotest.Start(t), map[string]func(*testing.T, *mongotest.Server){
-		"values":                storesValues,
-		"equal records":         storesEqualRecordsTwice,
-		"id_key":                storesIdentifiedRecordsOnce,
-		"templates":             splitsByTagAndTime,
-		"odd names":             takesAnyName,
-		"letter case":           followsDatabaseCase,
-		"large chunk":           splitsLargeChunks,
-		"refused collection":    refusedCollectionHoldsBackNoOther,
-		"oversized":             setsAsideInParts,
-		"limits":                takesAllWithinLimits,
-		"validator":             setsAsideWhatValidatorRefuses,
-		"long validator reply":  readsLongValidatorReply,
-		"unique index":          setsAsideWhatUniqueIndexRefuses,
-		"own earlier copy":      recognisesOwnEarlierCopy,
-		"other indexes":         setsAsideWhatIndexesRefuse,
-		"shared rejected":       keepsRejectedRecordsApart,
-		"nowhere to set aside":  holdsWhatCannotBeSetAside,
-		"ignore_invalid_record": dropsOnlyInvalidRecords,
-		"lost reply":            survivesLostReply,
-		"interrupted":           survivesInterruptedInsert,
-		"num_retries":           boundsRetries,
-		"write concern":         holdsUntilWriteConcernIsMet,
-		"unknown errors":        retriesUnknownErrors,
-		"halving":               halvesFailedCommand,
-		"exit":                  returnsAtExit,
-		"capped":                createsCapped,
-		"expiry and indexes":    createsExpiryAndIndexes,
-		"time series":           createsTimeSeries,
-		"racing agents":         preparesWhenAgentsRace,
-		"other options":         leavesOtherOptionsAlone,
-		"no surprise expiry":    expiresNothingThatWasStoredToBeKept,
-		"dropped":               preparesDroppedCollectionAgain,
-		"slow index":            writesBehindSlowIndexBuild,
+		"values":                 storesValues,
+		"equal records":          storesEqualRecordsTwice,
+		"id_key":                 storesIdentifiedRecordsOnce,
+		"templates":              splitsByTagAndTime,
+		"odd names":              takesAnyName,
+		"letter case":            followsDatabaseCase,
+		"large chunk":            splitsLargeChunks,
+		"refused collection":     refusedCollectionHoldsBackNoOther,
+		"oversized":              setsAsideInParts,
+		"limits":                 takesAllWithinLimits,
+		"validator":              setsAsideWhatValidatorRefuses,
+		"long validator reply":   readsLongValidatorReply,
+		"unique index":           setsAsideWhatUniqueIndexRefuses,
+		"own earlier copy":       recognisesOwnEarlierCopy,
+		"other indexes":          setsAsideWhatIndexesRefuse,
+		"shared rejected":        keepsRejectedRecordsApart,
+		"nowhere to set aside":   holdsWhatCannotBeSetAside,
+		"ignore_invalid_record":  dropsOnlyInvalidRecords,
+		"lost reply":             survivesLostReply,
+		"interrupted":            survivesInterruptedInsert,
+		"one attempt":            makesOneAttempt,
+		"time series repeat":     repeatsOnlyUnansweredCommandInTimeSeries,
+		"time series neighbours": keepsNeighboursInTimeSeries,
+		"wildcard index":         setsAsideWhatWildcardIndexRefuses,
+		"unknown code":           decidesUnknownCodeByNeighbours,
+		"unknown code alone":     waitsForNeighboursUnderUnknownCode,
+		"atlas":                  storesWhenAtlasHidesCollections,
+		"pod's log":              readsPodLogInOrder,
+		"write concern":          holdsUntilWriteConcernIsMet,
+		"unknown errors":         retriesUnknownErrors,
+		"halving":                halvesFailedCommand,
+		"exit":                   returnsAtExit,
+		"capped":                 createsCapped,
+		"expiry and indexes":     createsExpiryAndIndexes,
+		"time series":            createsTimeSeries,
+		"racing agents":          preparesWhenAgentsRace,
+		"other options":          leavesOtherOptionsAlone,
+		"no surprise expiry":     expiresNothingThatWasStoredToBeKept,
+		"dropped":                preparesDroppedCollectionAgain,
+		"slow index":             writesBehindSlowIndexBuild,
 	})
 }
 
@@ -60,7 +70,7 @@ func storesValues(t *testing.T, server *mongotest.Server) {
 	chunk := recordtest.Chunk(t, `{"big":18446744073709551615,"bad":"a?b","text":"日本語","a.b":1,"a_b":2,"$c":{"$d.e":[null]},"time":"noon","":0}`)
 	written := eventsFrom("app.web", bytes.Replace(chunk, []byte("a?b"), []byte("a\xffb"), 1))
 	check(t, db.start("replace_dot_in_key_with: _, include_tag_key: true").write(written, "d"))
-	want := `{"_id":{"$oid":"` + bson.ObjectID(written[0].ID).Hex() + `"},"big":{"$numberDecimal":"18446744073709551615"},"bad":"a�b","text":"日本語",` +
+	want := `{"_id":{"$oid":"` + idOf(written[0]).Hex() + `"},"big":{"$numberDecimal":"18446744073709551615"},"bad":"a�b","text":"日本語",` +
 		`"a_b_2":1,"a_b":2,"$c":{"$d_e":[null]},"original_time":"noon","":0,"time":{"$date":"2026-01-01T00:00:00Z"},"tag":"app.web"}`
 	if got := relaxed(t, db.find("c", bson.M{})[0]); got != want {
 		t.Errorf("\n got %s\nwant %s", got, want)
@@ -129,7 +139,7 @@ func followsDatabaseCase(t *testing.T, server *mongotest.Server) {
 func checkDatabaseCase(db place) {
 	db.run(`{"create":"existing"}`)
 	for collection, options := range map[string]string{"plain": "", "prepared": "indexes: n"} {
-		r := db.start(fmt.Sprintf("database: %s, collection: %s, num_retries: 0, %s", strings.ToUpper(db.Name()), collection, options))
+		r := db.start(fmt.Sprintf("database: %s, collection: %s, %s", strings.ToUpper(db.Name()), collection, options))
 		check(db.t, r.write(numbered(db.t, 0, 2), "d"))
 		check(db.t, r.write(numbered(db.t, 2, 2), "d"))
 		db.wantEachOnce(collection, 4)
@@ -156,4 +166,38 @@ func refusedCollectionHoldsBackNoOther(t *testing.T, server *mongotest.Server) {
 	db.run(`{"drop":"0"}`)
 	check(t, r.write(written[:1], "d"))
 	db.wantEachOnce("0", 1)
+}
+
+// Chunks get their ids in any order: two workers swap them, the host brings one back, and a restart
+// starts another counter. Several lines share each millisecond, and pairs share the nanosecond.
+func readsPodLogInOrder(t *testing.T, server *mongotest.Server) {
+	db := newPlace(t, server)
+	r := db.start("indexes: [kubernetes.pod_name time _id]")
+	const chunks, lines = 30, 10
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, c := range random.Perm(chunks) {
+		var chunk []byte
+		for n := c * lines; n < (c+1)*lines; n++ {
+			body, err := record.AppendFromJSON(nil, fmt.Appendf(nil, `{"n":%d,"kubernetes":{"pod_name":"web-0","container_name":"app"}}`, n))
+			check(t, err)
+			chunk = record.AppendEntry(chunk, recordtest.Time.Add(time.Duration(n/2)*12_500), body)
+		}
+		written := eventsFrom("app", chunk)
+		counter := random.Uint64()
+		for i := range written {
+			binary.BigEndian.PutUint32(written[i].ID[:], random.Uint32())
+			binary.BigEndian.PutUint64(written[i].ID[4:], counter+uint64(i))
+		}
+		for range 2 {
+			check(t, r.write(written, "d"))
+		}
+	}
+	found := db.find("c", bson.M{"kubernetes.pod_name": "web-0", "kubernetes.container_name": "app"},
+		options.Find().SetSort(bson.D{{Key: "time", Value: 1}, {Key: "_id", Value: 1}}))
+	for i, doc := range found {
+		if int(doc.Lookup("n").Int32()) != i {
+			t.Fatalf("line %d is %s", i, doc)
+		}
+	}
+	db.wantEachOnce("c", chunks*lines)
 }

@@ -5,9 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
@@ -15,18 +13,13 @@ import (
 	"sluice/internal/output/mongo/document"
 )
 
-const (
-	retryPause = 500 * time.Millisecond
-	// shortestFailover is the least time that num_retries allows. It bounds tries that are slow to fail.
-	shortestFailover = 30 * time.Second
-)
-
 // buffers is the memory that one goroutine needs to write, kept from one write to the next.
 type buffers struct {
-	encoder   *document.Encoder
-	encoded   []byte // the documents of one batch, end to end
-	documents []doc
-	command   []byte
+	encoder  *document.Encoder
+	encoded  []byte // the documents of one command, end to end
+	docs     []doc  // they point into encoded
+	pointers []*doc // to each of docs
+	command  []byte
 }
 
 func (o *Output) takeBuffers() *buffers {
@@ -37,153 +30,200 @@ func (o *Output) takeBuffers() *buffers {
 }
 
 func (o *Output) returnBuffers(b *buffers) {
-	if max(cap(b.encoded), cap(b.command)) <= 2*commandBytes {
-		b.encoder.Reset()
-		clear(b.documents[:cap(b.documents)])
-		o.buffers.Put(b)
+	if max(cap(b.encoded), cap(b.command)) > 2*commandBytes {
+		return
 	}
+	b.encoder.Reset()
+	clear(b.docs[:cap(b.docs)])
+	clear(b.pointers[:cap(b.pointers)])
+	o.buffers.Put(b)
 }
 
-// writer is one goroutine's part in one Write.
+// writer stores one batch, on one goroutine.
+//
+// Its methods return an error when the server or the whole collection has failed. That ends the batch,
+// and what is left stays Pending. An event that fails by itself is marked Refused, and the rest go on.
 type writer struct {
 	*Output
 	*buffers
-	client       *mongo.Client
-	events       []output.Event
-	results      []output.Result
-	writeConcern bson.Raw // of the attempt under way
+	events  []output.Event
+	results []output.Result
+
+	namespace namespace // as the templates give it; the server's database may differ in letter case
+	database  *mongo.Database
+	server    topology
+
+	storedAny   bool  // the server has stored a document of this batch
+	unexplained bool  // a document failed for an unknown reason, and nothing shows that it is the cause
+	refusal     error // why the first event was marked Refused
 }
 
-// write settles one collection's events, trying again while the cause is likely to pass in seconds.
-func (w *writer) write(ctx context.Context, s *batch) error {
-	var giveUp time.Time
-	pending, respelled := s.events, false
-	for retries := 0; ; retries++ {
-		names := s.namespace
-		if spelling, ok := w.spellings.Get(names.database); ok {
-			names.database = spelling
-		}
-		err := w.attempt(ctx, names, pending)
-		if err == nil {
-			return nil
-		}
-		pending = slices.DeleteFunc(pending, func(i int) bool { return w.results[i] != output.Pending })
-		if spelling, ok := existingSpelling(err, names.database); ok && !respelled {
-			w.spellings.Add(s.database, spelling)
-			respelled = true
-			retries--
-			continue
-		}
-		if retries == 0 {
-			giveUp = time.Now().Add(max(shortestFailover, time.Duration(w.retries)*retryPause))
-		}
-		if ctx.Err() != nil || !isFailover(err) || retries == w.retries || time.Now().After(giveUp) {
-			return err
-		}
-		w.failover.Fail(err, "collection", names.String())
-		if retries > 0 { // a lone dropped connection needs no pause
-			select {
-			case <-time.After(retryPause):
-			case <-ctx.Done():
-				return err
-			}
-		}
+// invalidEvent is an event whose document can never be stored.
+type invalidEvent struct {
+	index int
+	cause error
+}
+
+// writeBatch makes one attempt at a collection's events. It returns an error if any is not settled.
+func (o *Output) writeBatch(ctx context.Context, client *mongo.Client, b *batch, events []output.Event, results []output.Result) error {
+	w := writer{Output: o, buffers: o.takeBuffers(), events: events, results: results, namespace: b.namespace}
+	defer o.returnBuffers(w.buffers)
+
+	known, _ := o.spellings.Get(b.database)
+	w.database = client.Database(cmp.Or(known, b.database))
+	err := w.write(ctx, b.events)
+
+	if spelling, ok := existingSpelling(err, w.database.Name()); ok {
+		o.spellings.Add(b.database, spelling)
+		w.database = client.Database(spelling)
+		pending := slices.DeleteFunc(b.events, func(i int) bool { return results[i] != output.Pending })
+		err = w.write(ctx, pending)
 	}
+	w.rememberOutcome()
+	return cmp.Or(err, w.refusal)
 }
 
-// attempt offers each event as a document; then, if that is invalid, as its bytes in the same
-// collection; then as its bytes in the collection for rejected records.
-func (w *writer) attempt(ctx context.Context, names namespace, pending []int) (err error) {
-	database := w.client.Database(names.database)
-	if w.writeConcern, err = w.concern.forServer(ctx, database); err != nil {
+// write stores each event as a document, and drops or sets aside those that are invalid.
+func (w *writer) write(ctx context.Context, pending []int) error {
+	var err error
+	w.server, err = w.topology.get(ctx, w.database)
+	if err != nil {
 		return err
 	}
+	collection := w.namespace.collection
 	if w.preparer != nil {
-		if err := w.preparer.prepare(ctx, database, names.collection); err != nil {
+		if err := w.preparer.prepare(ctx, w.database, collection); err != nil {
 			return err
 		}
 	}
-	invalid, failure := w.store(ctx, database, names.collection, pending, output.Delivered, w.encoder.Append)
-	if len(invalid) == 0 || failure != nil && !isRefusal(failure) {
-		return failure
+	invalid, err := w.store(ctx, collection, pending, output.Delivered, w.encoder.Append)
+	if err != nil || len(invalid) == 0 {
+		return err
 	}
-	for _, d := range invalid {
-		w.invalid.Fail(d.fault, "collection", names.String(), "tag", w.events[d.event].Tag.Text, "dropped", w.dropInvalid)
-		if w.dropInvalid {
-			w.results[d.event] = output.Dropped
-		}
+
+	for _, event := range invalid {
+		w.invalidLog.Fail(event.cause, "collection", w.namespace.String(), "tag", w.events[event.index].Tag.Text, "dropped", w.dropInvalid)
 	}
-	if w.dropInvalid {
-		return failure
+	if !w.dropInvalid {
+		return w.setAside(ctx, invalid)
 	}
-	return graver(failure, w.setAside(ctx, database, names.collection, invalid))
+	for _, event := range invalid {
+		w.results[event.index] = output.Dropped
+	}
+	return nil
 }
 
-func (w *writer) setAside(ctx context.Context, database *mongo.Database, collection string, invalid []doc) error {
-	invalid, failure := w.store(ctx, database, collection, eventsOf(invalid), output.SetAside, func(dst []byte, event *output.Event) ([]byte, error) {
+// setAside stores invalid events as their bytes: in their own collection, or else in rejectedCollection.
+func (w *writer) setAside(ctx context.Context, invalid []invalidEvent) error {
+	collection := w.namespace.collection
+	asBroken := func(dst []byte, event *output.Event) ([]byte, error) {
 		return w.encoder.AppendBroken(dst, event, collection), nil
-	})
-	if len(invalid) == 0 || failure != nil && !isRefusal(failure) {
-		return failure
 	}
-	invalid, err := w.store(ctx, database, rejectedCollection, eventsOf(invalid), output.SetAside, func(dst []byte, event *output.Event) ([]byte, error) {
+	invalid, err := w.store(ctx, collection, indexesOf(invalid), output.SetAside, asBroken)
+	if err != nil || len(invalid) == 0 {
+		return err
+	}
+
+	asRejected := func(dst []byte, event *output.Event) ([]byte, error) {
 		return w.encoder.AppendRejected(dst, event, collection), nil
-	})
-	if err == nil && len(invalid) > 0 {
-		err = invalid[0].fault
 	}
-	if err != nil {
-		err = fmt.Errorf("setting a record aside in %s: %w", rejectedCollection, err)
+	rejected := indexesOf(invalid)
+	invalid, err = w.store(ctx, rejectedCollection, rejected, output.SetAside, asRejected)
+	if err == nil && len(invalid) == 0 {
+		return nil
 	}
-	return graver(failure, err)
-}
-
-func eventsOf(docs []doc) []int {
-	events := make([]int, len(docs))
-	for i := range docs {
-		events[i] = docs[i].event
+	if err == nil {
+		err = invalid[0].cause
 	}
-	slices.Sort(events)
-	return events
-}
-
-// store inserts what encode makes of each event: one document, or several end to end. An event
-// whose documents are all stored gets the result. For each invalid event it returns one doc, with its fault.
-func (w *writer) store(ctx context.Context, database *mongo.Database, collection string, pending []int,
-	result output.Result, encode func([]byte, *output.Event) ([]byte, error),
-) (invalid []doc, failure error) {
-	for len(pending) > 0 && (failure == nil || isRefusal(failure)) {
-		w.encoded, w.documents = w.encoded[:0], w.documents[:0]
-		for ; len(pending) > 0 && len(w.encoded) < commandBytes && len(w.documents) < commandDocuments; pending = pending[1:] {
-			start := len(w.encoded)
-			var err error
-			if w.encoded, err = encode(w.encoded, &w.events[pending[0]]); err != nil {
-				invalid = append(invalid, doc{event: pending[0], fault: err})
-			}
-			for rest := w.encoded[start:]; len(rest) > 0; {
-				var one bsoncore.Document
-				one, rest, _ = bsoncore.ReadDocument(rest)
-				w.documents = append(w.documents, doc{event: pending[0], bson: one})
-			}
+	err = fmt.Errorf("setting a record aside in %s: %w", rejectedCollection, err)
+	if !isRefusal(err) {
+		return err
+	}
+	// Their own collection works, so the records behind these must not wait for them.
+	for _, i := range rejected {
+		if w.results[i] == output.Pending {
+			w.refuse(i, err)
 		}
-		failure = graver(failure, w.insert(ctx, database, collection, w.documents))
-		invalid = w.settle(w.documents, result, invalid)
 	}
-	return invalid, failure
+	return nil
 }
 
-// settle gives the result to the events that are stored whole, and appends those that are invalid.
-func (w *writer) settle(docs []doc, result output.Result, invalid []doc) []doc {
+func indexesOf(invalid []invalidEvent) []int {
+	indexes := make([]int, len(invalid))
+	for i := range invalid {
+		indexes[i] = invalid[i].index
+	}
+	slices.Sort(indexes)
+	return indexes
+}
+
+func (w *writer) refuse(event int, cause error) {
+	w.results[event] = output.Refused
+	w.refusal = cmp.Or(w.refusal, cause)
+}
+
+// encodeFunc appends what is stored for an event: one document, or several end to end.
+type encodeFunc func(dst []byte, event *output.Event) ([]byte, error)
+
+// store inserts the documents of the pending events. An event whose documents are all stored gets the result.
+func (w *writer) store(ctx context.Context, collection string, pending []int, result output.Result, encode encodeFunc) ([]invalidEvent, error) {
+	var invalid []invalidEvent
+	for len(pending) > 0 {
+		w.encoded = w.encoded[:0]
+		w.docs = w.docs[:0]
+		for len(pending) > 0 && len(w.encoded) < commandBytes && len(w.docs) < commandDocuments {
+			if err := w.addDocuments(pending[0], encode); err != nil {
+				invalid = append(invalid, invalidEvent{pending[0], err})
+			}
+			pending = pending[1:]
+		}
+		w.pointers = w.pointers[:0]
+		for i := range w.docs {
+			w.pointers = append(w.pointers, &w.docs[i])
+		}
+		err := w.insert(ctx, collection, w.pointers)
+		if err == nil {
+			err = w.diagnose(ctx, collection, w.pointers)
+		}
+		invalid = append(invalid, w.settle(w.pointers, result, err == nil)...)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return invalid, nil
+}
+
+// addDocuments encodes one event into the buffers.
+func (w *writer) addDocuments(event int, encode encodeFunc) error {
+	start := len(w.encoded)
+	var err error
+	w.encoded, err = encode(w.encoded, &w.events[event])
+	for rest := w.encoded[start:]; len(rest) > 0; {
+		var one bsoncore.Document
+		one, rest, _ = bsoncore.ReadDocument(rest)
+		w.docs = append(w.docs, doc{event: event, bson: one})
+	}
+	return err
+}
+
+// settle gives the result to the events that are stored whole, and returns those that are invalid.
+// If the collection works, the others are marked Refused.
+func (w *writer) settle(docs []*doc, result output.Result, collectionWorks bool) (invalid []invalidEvent) {
 	for len(docs) > 0 {
-		event, stored := docs[0].event, true
-		var fault error
+		event := docs[0].event
+		var failed *doc // of the event's documents, an invalid one if there is any
 		for ; len(docs) > 0 && docs[0].event == event; docs = docs[1:] {
-			stored, fault = stored && docs[0].stored, cmp.Or(fault, docs[0].fault)
+			if !docs[0].stored && (failed == nil || docs[0].invalid) {
+				failed = docs[0]
+			}
 		}
-		if stored {
+		switch {
+		case failed == nil:
 			w.results[event] = result
-		} else if fault != nil {
-			invalid = append(invalid, doc{event: event, fault: fault})
+		case failed.invalid:
+			invalid = append(invalid, invalidEvent{event, failed.err})
+		case collectionWorks:
+			w.refuse(event, failed.err)
 		}
 	}
 	return invalid

@@ -67,7 +67,7 @@ func dataElement(data []byte) []byte {
 // brokenID names a set-aside record. With id_key it must outlast a crash, as the event's id does not;
 // it then covers the content too, so that the parts of two versions of a record never mix.
 func (e *Encoder) brokenID(event *output.Event, collection string, body []byte) [12]byte {
-	if !e.isIdentified(event.Record) {
+	if !e.isIdentified(event) {
 		return event.ID
 	}
 	hash := sha256.New()

@@ -2,8 +2,11 @@ package document
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,9 +19,9 @@ import (
 	"sluice/internal/record/recordtest"
 )
 
-var testID = [12]byte{0: 0x69, 11: 1}
+var testID = [12]byte{0x69, 0x55, 0xb9, 11: 1} // with the seconds of recordtest.Time
 
-const ourID = `"_id":{"$oid":"690000000000000000000001"}`
+const ourID = `"_id":{"$oid":"6955b9000000000000000001"}`
 
 func eventOf(body record.Value) *output.Event {
 	r := recordtest.Read(record.AppendEntry(nil, recordtest.Time, body))[0]
@@ -266,5 +269,29 @@ func TestOrdinaryRecordAllocatesNothing(t *testing.T) {
 	event, buffer := fromJSON(t, `{"time":1,"k":{"id":"0123456789abcdef01234567","a.b":[1.5,"é"]}}`), make([]byte, 0, 1024)
 	if allocations := testing.AllocsPerRun(10, func() { _, _ = encoder.Append(buffer, event) }); allocations > 0 {
 		t.Errorf("%v allocations", allocations)
+	}
+}
+
+func TestObjectIDsSortByTime(t *testing.T) {
+	id := func(nanoseconds int, counter uint64) string {
+		r := recordtest.Read(record.AppendEntry(nil, recordtest.Time.Add(time.Duration(nanoseconds)), record.Value{0x80}))[0]
+		event := output.Event{Record: r.View()}
+		binary.BigEndian.PutUint64(event.ID[4:], counter)
+		return ObjectID(&event).Hex()
+	}
+	for _, at := range []int{0, 1, 999, 1000, 999_999, 1e6, 123_456_789, 999e6, 999_999_000, 999_999_998, 999_999_999} {
+		ids := []string{id(at, 0), id(at, 1), id(at, math.MaxUint64), id(at+1, 0)}
+		if !slices.IsSorted(ids) || len(slices.Compact(ids)) != 4 {
+			t.Errorf("at %d ns: %v", at, ids)
+		}
+	}
+	// Stored ids depend on these.
+	for want, got := range map[string]string{
+		"6955b9003edcba9876543210": id(0, 0xfedcba9876543210),
+		"6955b9004010040176543210": id(1, 0xfedcba9876543210),
+	} {
+		if got != want {
+			t.Errorf("%s, want %s", got, want)
+		}
 	}
 }

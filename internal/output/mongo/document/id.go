@@ -3,6 +3,7 @@ package document
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/binary"
 	"math"
 	"slices"
 	"unicode/utf8"
@@ -24,25 +25,55 @@ const (
 // ID returns the _id of a document made here.
 func ID(doc []byte) bson.RawValue { return bson.Raw(doc).Index(0).Value() }
 
+// ObjectID returns the _id of an event that id_key does not identify. Such ids sort by the record's time
+// to the nanosecond, and then by the event's id. A stored date has only milliseconds, and events' ids
+// alone follow the order in which chunks happened to be processed.
+//
+// The first four bytes are the record's seconds. The other eight are divided into one range for each
+// nanosecond, in order, and the event's counter picks a place in that range. Round times come from
+// coarse clocks and are shared by more records, so their ranges are wider: 2^32 ids for any nanosecond,
+// 2^42 for a whole microsecond, 2^52 for a whole millisecond and 2^62 for the whole second.
+//
+// A repeated insert is recognised by this id, so it must never change.
+func ObjectID(event *output.Event) (id bson.ObjectID) {
+	seconds := event.Record.Time.Unix()
+	if seconds < 0 || seconds > math.MaxUint32 {
+		return event.ID
+	}
+	nanoseconds := uint64(event.Record.Time.Nanosecond())
+	var start, size uint64
+	for unit, width := uint64(1), uint64(1<<32); unit <= 1e9; unit, width = unit*1000, width<<10 {
+		earlierMultiples := (nanoseconds + unit - 1) / unit
+		start += earlierMultiples * width
+		if nanoseconds%unit == 0 {
+			size = width
+		}
+	}
+	counter := binary.BigEndian.Uint64(event.ID[4:])
+	binary.BigEndian.PutUint32(id[:4], uint32(seconds))
+	binary.BigEndian.PutUint64(id[4:], start+counter%size)
+	return id
+}
+
 // appendID appends the _id element, and reports whether it is the record's own _id field.
 func (e *Encoder) appendID(dst []byte, event *output.Event) (_ []byte, own bool) {
-	if !e.isIdentified(event.Record) {
-		return bsoncore.AppendObjectIDElement(dst, idKey, event.ID), false
+	if !e.isIdentified(event) {
+		return bsoncore.AppendObjectIDElement(dst, idKey, ObjectID(event)), false
 	}
 	if path := e.format.IDKey[0]; len(e.format.IDKey) == 1 {
-		if value := e.finder.Get(event.Record, path); len(value) <= longestID && value.Kind() != record.Array && isStoredExactly(value, 1) {
+		if value := e.finder.GetWithTag(event.Record, event.Tag, path); len(value) <= longestID && value.Kind() != record.Array && isStoredExactly(value, 1) {
 			return e.appendAsID(dst, path, value), path.String() == idKey
 		}
 	}
-	digest := sha256.Sum256(e.identity(event.Record))
+	digest := sha256.Sum256(e.identity(event))
 	return bsoncore.AppendBinaryElement(dst, idKey, bson.TypeBinaryGeneric, digest[:16]), false
 }
 
 // isIdentified reports whether the record has a value for every path of id_key. Null and empty text
 // are no value: taking them for one would make all such records duplicates of the first.
-func (e *Encoder) isIdentified(view *record.View) bool {
+func (e *Encoder) isIdentified(event *output.Event) bool {
 	for _, path := range e.format.IDKey {
-		value := e.finder.Get(view, path)
+		value := e.finder.GetWithTag(event.Record, event.Tag, path)
 		if text, isText := value.Text(); value.Kind() <= record.Nil || isText && len(text) == 0 {
 			return false
 		}
@@ -82,10 +113,10 @@ func isStoredExactly(value record.Value, depth int) bool {
 
 // identity returns the values of id_key in a form that is the same however a sender encoded them.
 // It is valid until the encoder's next use. Stored ids depend on it, so it must never change.
-func (e *Encoder) identity(view *record.View) []byte {
+func (e *Encoder) identity(event *output.Event) []byte {
 	e.scratch = e.scratch[:0]
 	for _, path := range e.format.IDKey {
-		e.scratch = appendCanonical(e.scratch, e.finder.Get(view, path))
+		e.scratch = appendCanonical(e.scratch, e.finder.GetWithTag(event.Record, event.Tag, path))
 	}
 	return e.scratch
 }
