@@ -24,7 +24,7 @@ func (t *Throttle) Explain(r *record.Record) Explanation {
 	if q == nil {
 		return Explanation{Limit: noLimit}
 	}
-	e := Explanation{Quota: q.Name, Group: groupName(r, q), Limit: q.describeLimit(), Action: q.Action}
+	e := Explanation{Quota: q.Name, Group: groupName(r, q, t.mask), Limit: q.describeLimit(), Action: q.Action}
 	for _, path := range q.GroupBy {
 		e.GroupBy = append(e.GroupBy, path.String())
 	}

@@ -31,11 +31,12 @@ func newQuotaFile(path string, t *Throttle) *quotaFile {
 
 // load reads the file for the first time, and reports faults with those of the setting that names it.
 func (f *quotaFile) load(at config.Node) *QuotaList {
-	var err error
-	if f.text, err = config.ReadText(f.path); err != nil {
+	text, err := config.ReadText(f.path)
+	if err != nil {
 		at.Errorf("%v", err)
 		return &QuotaList{}
 	}
+	f.text = text
 	f.ok.Set(1)
 	return f.decode(at.Report())
 }
@@ -68,7 +69,8 @@ func (f *quotaFile) refresh() {
 		if again, err := config.ReadText(f.path); err != nil || !bytes.Equal(again, text) {
 			return
 		}
-		f.text, f.trouble = text, nil // each edit's fault is news
+		f.text = text
+		f.trouble = nil // so that this edit's fault is logged at once
 		f.fault = f.apply()
 	}
 	if f.fault != nil {

@@ -51,12 +51,19 @@ func (b *textBuffer) of(value record.Value) (text []byte, present bool) {
 	return *b, true
 }
 
+// Mask returns the text to show for a value of the field at path.
+type Mask = func(path record.Path, value string) string
+
+// MaskWith keeps secrets out of the names of groups, in logs, metrics and lists. Groups stay apart
+// even where their names become the same. Call it before t's first use.
+func (t *Throttle) MaskWith(mask Mask) { t.mask = mask }
+
 // longestGroupName bounds a name, in bytes, before the hash that ends one that was cut.
 const longestGroupName = 160
 
 // groupName names r's group in logs and metrics: its values with commas between them, in quotes
 // where they could be misread. It is valid UTF-8.
-func groupName(r *record.Record, q *quota) string {
+func groupName(r *record.Record, q *quota, mask Mask) string {
 	if len(q.GroupBy) == 0 {
 		return "(all)"
 	}
@@ -71,6 +78,9 @@ func groupName(r *record.Record, q *quota) string {
 			names = append(names, "(missing)")
 			whole = whole.with(1, 0)
 			continue
+		}
+		if mask != nil {
+			value = []byte(mask(path, string(value)))
 		}
 		whole = whole.with(xxh3.Hash(value), 0)
 		name := string(value[:min(len(value), longestGroupName+1)])

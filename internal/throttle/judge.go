@@ -111,7 +111,7 @@ func (t *Throttle) charge(claims []claim, records []*record.Record, verdicts []V
 			t.uncounted = append(t.uncounted, q)
 		}
 		if q.limited() {
-			verdicts[i] = s.judge(&claims[i], records[i], now)
+			verdicts[i] = t.chargeRecord(&claims[i], records[i], now)
 		}
 		if verdicts[i] == Pass {
 			q.passed++
@@ -121,8 +121,9 @@ func (t *Throttle) charge(claims []claim, records []*record.Record, verdicts []V
 	}
 }
 
-// judge charges one record to its group. The caller holds s.mu.
-func (s *state) judge(c *claim, r *record.Record, now int64) Verdict {
+// chargeRecord charges one record to its group. The caller holds the state's mutex.
+func (t *Throttle) chargeRecord(c *claim, r *record.Record, now int64) Verdict {
+	s := t.state
 	g := s.counts.group(c, now)
 	passed, decided := s.counts.charge(c, g, now)
 	if s.file != nil && !g.unsaved {
@@ -131,7 +132,7 @@ func (s *state) judge(c *claim, r *record.Record, now int64) Verdict {
 	if passed {
 		return Pass
 	}
-	s.offenders.note(c, r, g, decided.currentRate(c.quota))
+	s.offenders.note(c, r, g, decided.currentRate(c.quota), t.mask)
 	return c.quota.excess
 }
 

@@ -45,14 +45,14 @@ type groupSeries struct{ quota, group string }
 func (o *offender) count() int { return o.current + o.previous }
 
 // note counts a record that g was refused, at a rate in records a second.
-func (s *offenders) note(c *claim, r *record.Record, g *group, rate float32) {
+func (s *offenders) note(c *claim, r *record.Record, g *group, rate float32, mask Mask) {
 	g.unreported++
 	o := s.byGroup[c.group]
 	if o == nil {
 		if int(g.unreported) <= s.floor {
 			return
 		}
-		o = &offender{group: c.group, name: groupName(r, c.quota)}
+		o = &offender{group: c.group, name: groupName(r, c.quota, mask)}
 		s.add(o)
 	}
 	o.quota = c.quota

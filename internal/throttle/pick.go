@@ -6,21 +6,22 @@ import (
 	"sluice/internal/record"
 )
 
-// fieldIndex holds the quotas that are filed under one field, by the value they want, best first.
+// fieldIndex finds the quotas that want a value of one field. Each list has the best quota first.
 type fieldIndex struct {
-	path   record.Path
-	quotas map[string][]*quota
+	path    record.Path
+	byText  map[string][]*quota
+	byTyped map[string][]*quota // those that want a boolean or number, once more
 }
 
-// file indexes quotas that are given best first, and warns of those that another always outranks.
-func (set *quotaSet) file(ranked []*quota) {
+// index makes the quotas, given best first, quick to pick. It warns of those that another always outranks.
+func (set *quotaSet) index(ranked []*quota) {
 	users := map[string]int{}
 	for _, q := range ranked {
 		for _, d := range q.demands {
 			users[d.String()]++
 		}
 	}
-	fields, first := map[string]*fieldIndex{}, map[string]*quota{}
+	first := map[string]*quota{}
 	for rank, q := range ranked {
 		q.rank = rank
 		demands := q.describeDemands()
@@ -28,31 +29,49 @@ func (set *quotaSet) file(ranked []*quota) {
 			q.At.Warnf("can never apply: quota %q comes first and has the same match_by", earlier.Name)
 			continue
 		}
-		first[demands], q.unproven = q, q.demands
-		values := slices.DeleteFunc(slices.Clone(q.demands), func(d demand) bool { return d.absent })
-		if len(values) == 0 {
-			set.unfiled = append(set.unfiled, q)
-			continue
-		}
-		rarest := slices.MinFunc(values, func(a, b demand) int { return users[a.String()] - users[b.String()] })
-		q.unproven = slices.DeleteFunc(slices.Clone(q.demands), func(d demand) bool { return d.String() == rarest.String() })
-		if fields[rarest.field] == nil {
-			fields[rarest.field] = &fieldIndex{path: rarest.path, quotas: map[string][]*quota{}}
-			set.fields = append(set.fields, fields[rarest.field])
-		}
-		fields[rarest.field].quotas[rarest.text] = append(fields[rarest.field].quotas[rarest.text], q)
+		first[demands] = q
+		set.indexByRarestDemand(q, users)
 	}
 	if catchAll := first[""]; catchAll != nil && set.fallback != nil {
 		set.fallback.At.Warnf("can never apply: quota %q has no match_by, so it matches every record", catchAll.Name)
 	}
 }
 
+// indexByRarestDemand puts q under the value that it shares with the fewest other quotas.
+func (set *quotaSet) indexByRarestDemand(q *quota, users map[string]int) {
+	values := slices.DeleteFunc(slices.Clone(q.demands), func(d demand) bool { return d.absent })
+	if len(values) == 0 {
+		q.unchecked = q.demands
+		set.unindexed = append(set.unindexed, q)
+		return
+	}
+	rarest := slices.MinFunc(values, func(a, b demand) int { return users[a.String()] - users[b.String()] })
+	q.unchecked = slices.DeleteFunc(slices.Clone(q.demands), func(d demand) bool { return d.String() == rarest.String() })
+
+	i := slices.IndexFunc(set.fields, func(f *fieldIndex) bool { return samePath(f.path, rarest.path) })
+	if i < 0 {
+		i = len(set.fields)
+		set.fields = append(set.fields, &fieldIndex{path: rarest.path, byText: map[string][]*quota{}, byTyped: map[string][]*quota{}})
+	}
+	field := set.fields[i]
+	field.byText[rarest.text] = append(field.byText[rarest.text], q)
+	if rarest.typed != "" {
+		field.byTyped[rarest.typed] = append(field.byTyped[rarest.typed], q)
+	}
+}
+
 // pick returns the quota that applies to r, or nil.
-func (set *quotaSet) pick(r *record.Record, text *textBuffer) *quota {
-	best := betterMatch(nil, set.unfiled, r, text)
+func (set *quotaSet) pick(r *record.Record, buffer *textBuffer) *quota {
+	best := betterMatch(nil, set.unindexed, r, buffer)
 	for _, field := range set.fields {
-		if value, present := text.of(r.Get(field.path)); present {
-			best = betterMatch(best, field.quotas[string(value)], r, text)
+		value := r.Get(field.path)
+		text, present := buffer.of(value)
+		if !present {
+			continue
+		}
+		best = betterMatch(best, field.byText[string(text)], r, buffer)
+		if len(field.byTyped) > 0 {
+			best = betterMatch(best, field.byTyped[string(buffer.typed(value))], r, buffer)
 		}
 	}
 	if best == nil {
@@ -62,22 +81,21 @@ func (set *quotaSet) pick(r *record.Record, text *textBuffer) *quota {
 }
 
 // betterMatch returns the first of the ranked candidates that matches r and outranks best, or else best.
-func betterMatch(best *quota, candidates []*quota, r *record.Record, text *textBuffer) *quota {
+func betterMatch(best *quota, candidates []*quota, r *record.Record, buffer *textBuffer) *quota {
 	for _, q := range candidates {
-		if best != nil && best.rank < q.rank {
+		if best != nil && best.rank <= q.rank {
 			break
 		}
-		if q.matches(r, text) {
+		if q.matches(r, buffer) {
 			return q
 		}
 	}
 	return best
 }
 
-func (q *quota) matches(r *record.Record, text *textBuffer) bool {
-	for i := range q.unproven {
-		d := &q.unproven[i]
-		if value, present := text.of(r.Get(d.path)); present == d.absent || present && string(value) != d.text {
+func (q *quota) matches(r *record.Record, buffer *textBuffer) bool {
+	for i := range q.unchecked {
+		if !q.unchecked[i].metBy(r, buffer) {
 			return false
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/zeebo/xxh3"
 
-	"sluice/internal/config"
 	"sluice/internal/record"
 )
 
@@ -19,11 +18,11 @@ import (
 type quota struct {
 	Quota
 	demands []demand
-	// unproven are the demands that finding the quota in its set's index leaves to be checked.
-	unproven []demand
-	rank     int // of the quotas that match, the lowest rank applies
-	excess   Verdict
-	clock    clock
+	// unchecked are the demands that finding the quota in its set's index leaves to be checked.
+	unchecked []demand
+	rank      int // of the quotas that match, the lowest rank applies
+	excess    Verdict
+	clock     clock
 	// identity starts the key of each of its groups. It follows from the settings that give counts
 	// their meaning, so a quota keeps its counts under another name, limit, action or clock.
 	identity groupKey
@@ -33,22 +32,14 @@ type quota struct {
 	passed, refused int
 }
 
-// demand is one pair of match_by.
-type demand struct {
-	field  string
-	path   record.Path
-	text   string
-	absent bool // written as null: the field must be missing or nil
-}
-
 // quotaSet is the quotas in force. Its structure never changes; a reload replaces it whole.
 type quotaSet struct {
 	all      []*quota
 	fallback *quota        // nil where there is no default
 	paths    []record.Path // all that the quotas read
-	// Each quota is filed under the one demand that it shares with the fewest others.
-	fields  []*fieldIndex
-	unfiled []*quota
+	// Each quota is indexed under the one demand that it shares with the fewest others.
+	fields    []*fieldIndex
+	unindexed []*quota
 }
 
 func newQuotaSet(list *QuotaList) *quotaSet {
@@ -82,13 +73,15 @@ func newQuotaSet(list *QuotaList) *quotaSet {
 		}
 	}
 	if list.Default != nil {
-		set.fallback = add(*list.Default, "default")
-		if len(set.fallback.MatchBy) > 0 {
-			set.fallback.At.Key("match_by").Warnf("has no effect, since the default takes whatever no quota matches")
+		settings := *list.Default
+		if len(settings.MatchBy) > 0 {
+			settings.At.Key("match_by").Warnf("has no effect, since the default takes whatever no quota matches")
+			settings.MatchBy = nil
 		}
+		set.fallback = add(settings, "default")
 	}
 	slices.SortStableFunc(ranked, func(a, b *quota) int { return len(b.demands) - len(a.demands) })
-	set.file(ranked)
+	set.index(ranked)
 	for _, name := range slices.Sorted(maps.Keys(paths)) {
 		set.paths = append(set.paths, paths[name]...)
 	}
@@ -100,7 +93,7 @@ type sharedPaths map[string][]record.Path
 
 func (s sharedPaths) share(path record.Path) record.Path {
 	for _, known := range s[path.String()] {
-		if reflect.DeepEqual(known, path) {
+		if samePath(known, path) {
 			return known
 		}
 	}
@@ -108,28 +101,7 @@ func (s sharedPaths) share(path record.Path) record.Path {
 	return path
 }
 
-func demandsOf(q *Quota, paths sharedPaths) (demands []demand) {
-	at := q.At.Key("match_by")
-	nulls := map[string]bool{}
-	for _, entry := range at.Entries() {
-		nulls[entry.Key] = entry.Value.Kind() == config.Missing
-	}
-	for _, pair := range q.MatchBy {
-		path, err := record.ParsePath(pair.Key)
-		if err != nil {
-			at.Errorf("%v", err)
-		}
-		demands = append(demands, demand{field: pair.Key, path: paths.share(path), text: pair.Value, absent: nulls[pair.Key]})
-	}
-	return demands
-}
-
-func (d demand) String() string {
-	if d.absent {
-		return d.field + " is missing"
-	}
-	return fmt.Sprintf("%s=%q", d.field, d.text)
-}
+func samePath(a, b record.Path) bool { return reflect.DeepEqual(a, b) }
 
 // describeDemands gives the same text for the same pairs in any order.
 func (q *quota) describeDemands() string {

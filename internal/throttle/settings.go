@@ -18,6 +18,14 @@ type Settings struct {
 	ReemitTo     []string      `key:"reemit_to" doc:"Outputs that take the records over a reemit quota, in place of their usual ones."`
 }
 
+// RetiredKeys says what takes the place of fluent-plugin-quota-throttle's other options.
+func (*Settings) RetiredKeys() map[string]string {
+	return map[string]string{
+		"enable_metrics": "quotas are always counted; set the top-level metrics_listen to serve the counts",
+		"labels":         "metrics name each throttled group by its values, so put the fields in a quota's group_by",
+	}
+}
+
 // QuotaList is the part of the settings that a quota file can hold.
 type QuotaList struct {
 	Quotas  []Quota `key:"quotas" doc:"The quotas. Of those whose match_by holds, the one with most pairs applies, the first on a tie."`
@@ -68,9 +76,12 @@ func (q *Quota) check() {
 	if !q.limited() || q.Duration > 0 {
 		return
 	}
-	if at := q.At.Key("duration"); at.Kind() == config.Missing {
+	at := q.At.Key("duration")
+	if at.Kind() == config.Missing {
 		at.Errorf("is required, such as 60s")
-	} else if _, err := config.ParseDuration(at.Text()); err == nil { // decoding has reported any other
+		return
+	}
+	if _, err := config.ParseDuration(at.Text()); err == nil { // decoding has reported any other
 		at.Errorf("%q must be more than 0", at.Text())
 	}
 }

@@ -21,6 +21,7 @@ type Throttle struct {
 	quotas       atomic.Pointer[quotaSet]
 	file         *quotaFile // nil where the quotas are inline
 	warningDelay time.Duration
+	mask         Mask // nil where values are shown as they are
 	dropped      prometheus.Counter
 	groupGauges  *prometheus.GaugeVec
 	saveFailures *telemetry.Trouble

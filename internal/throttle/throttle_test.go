@@ -30,8 +30,11 @@ type rig struct {
 	lines []string
 }
 
-func loadRig(t testing.TB, settings string) *rig {
+func loadRig(t testing.TB, settings string) *rig { return loadRigAt(t, settings, 0) }
+
+func loadRigAt(t testing.TB, settings string, elapsed int64) *rig {
 	r := &rig{t: t}
+	r.elapsed.Store(elapsed)
 	scope := telemetry.NewScope("test", telemetry.NewLog(r, "test", slog.LevelInfo))
 	scope.Now = r.now
 	var s Settings
@@ -195,6 +198,68 @@ func TestLabelsWithDots(t *testing.T) {
 	r.expect(5, pod("b", "n"), 2)
 	r.expect(5, pod("c", "n"), 2)
 	r.expect(5, pod("n", "a"), 5)
+}
+
+func TestEverySpellingOfAPath(t *testing.T) {
+	for _, path := range []string{"k.team", "$.k.team", "$k['team']", "$['k']['team']", "[k][team]"} {
+		r := newRig(t, fmt.Sprintf(`quotas: [{match_by: {%q: a}, bucket_size: 3, duration: 1m}]
+default: {group_by: [%[1]q], bucket_size: 1, duration: 1m}`, path))
+		r.expect(5, `{"k":{"team":"a"}}`, 3)
+		r.expect(5, `{"k":{"team":"b"}}`, 1)
+		r.expect(5, `{"k":{"team":"c"}}`, 1)
+		for _, read := range r.Paths() {
+			same(t, "path", read, "k.team")
+		}
+	}
+}
+
+func TestTagAndItsParts(t *testing.T) {
+	r := newRig(t, `{quotas: [{match_by: {"$TAG[0]": audit}, bucket_size: -1}], default: {group_by: [$TAG], bucket_size: 1, duration: 1m}}`)
+	for tag, want := range map[string]string{"app.a": "1", "app.b": "1", "audit.a": "3"} {
+		same(t, tag, r.judge(recordtest.Tagged(t, tag, `{}`, `{}`, `{}`)), want)
+	}
+}
+
+func TestTenantsStayApartWithoutMetadata(t *testing.T) {
+	r := newRig(t, `
+quotas: [{match_by: {kubernetes.namespace_name: kube-system}, bucket_size: -1}]
+default: {group_by: [kubernetes.namespace_name], bucket_size: 2, duration: 1m}`)
+	send := func(namespace, body string) int {
+		tag := "kube.var.log.containers.web-0_" + namespace + "_main-" + strings.Repeat("a", 64) + ".log"
+		return r.judge(recordtest.Tagged(t, tag, body, body, body))
+	}
+	same(t, "shop", send("shop", `{}`), "2")
+	same(t, "blog", send("blog", `{}`), "2")
+	same(t, "kube-system", send("kube-system", `{}`), "3")
+	same(t, "shop with metadata", send("shop", `{"kubernetes":{"namespace_name":"shop"}}`), "0")
+	same(t, "shop with a forged name", send("shop", `{"kubernetes.namespace_name":"kube-system"}`), "0")
+}
+
+func TestOverQuota(t *testing.T) {
+	r := newRig(t, `default: {group_by: g, bucket_size: 5, duration: 1m}`)
+	r.send(8, `{"g":"a"}`)
+	r.send(5, `{"g":"quiet"}`)
+	r.send(25, `{"g":"b\u001b"}`)
+	same(t, "list", r.OverQuota(10), `[{default "b\x1b" 5 records per 1m0s drop 20 25} {default a 5 records per 1m0s drop 3 8}]`)
+	same(t, "length", len(r.OverQuota(1)), "1")
+}
+
+func TestMaskedValuesAreShownNowhere(t *testing.T) {
+	r := newRig(t, `default: {group_by: [g, key], bucket_size: 1, duration: 1m}`)
+	r.MaskWith(func(path record.Path, value string) string {
+		if path.String() == "key" {
+			return "***"
+		}
+		return value
+	})
+	r.expect(3, `{"g":"a","key":"secret-1"}`, 1)
+	r.expect(3, `{"g":"a","key":"secret-2"}`, 1)
+	must(t, r.tick())
+	same(t, "series", r.metric("quota_group_throttled_records", "group"), "map[a,***:4]")
+	same(t, "explanation", r.Explain(r.copies(1, `{"g":"a","key":"secret-1"}`)[0]).Group, "a,***")
+	if shown := fmt.Sprint(r.logged(""), r.OverQuota(10)); strings.Contains(shown, "secret") {
+		t.Error(shown)
+	}
 }
 
 func TestBestMatch(t *testing.T) {
