@@ -8,9 +8,6 @@ import (
 	"github.com/expr-lang/expr/parser"
 )
 
-// Doubt is Warning under the name that config asks for.
-func (c Condition) Doubt() string { return c.Warning() }
-
 // Warning returns what is valid and yet hardly meant, or "". It catches level == debug, which
 // compares two fields and so holds for every record that has neither.
 func (c compiled) Warning() (warning string) {

@@ -62,6 +62,8 @@ func (p *Pipeline) defaultActions(someRouteTakesEverything bool) *RouteActions {
 	switch {
 	case len(s.Routes) == 0 && s.DefaultRoute == nil:
 		actions = &RouteActions{At: at}
+	case s.DefaultRoute == nil && !someRouteTakesEverything && !s.DefaultTag.IsZero():
+		actions = &RouteActions{At: at}
 	case s.DefaultRoute == nil && !someRouteTakesEverything:
 		at.Errorf("is required, since a record may match no route; write {outputs: [name]} to keep such records, or drop")
 		return nil
@@ -97,5 +99,15 @@ func (p *Pipeline) buildBranch(actions RouteActions, name string) *branch {
 		tag:     actions.Tag,
 		outputs: p.outputNumbers(actions.Outputs, outputs),
 		taken:   p.scope.Metrics.Routed.WithLabelValues(name),
+	}
+}
+
+// RetiredKeys gives advice on the keys that a route has in fluent-plugin-label-router.
+func (*RouteActions) RetiredKeys() map[string]string {
+	const noLabels = "there are no labels to emit to; name the destinations in outputs"
+	return map[string]string{
+		"@label":         noLabels,
+		"label":          noLabels,
+		"metrics_labels": "give the route a name, which labels its count",
 	}
 }
