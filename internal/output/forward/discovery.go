@@ -73,24 +73,24 @@ func (d *Discovery) check(at config.Node) []Server {
 	return nil
 }
 
-// discover keeps the fleet up to date until ctx ends.
+// discover keeps the list of peers up to date until ctx ends.
 func (o *Output) discover(ctx context.Context) {
 	d := o.settings.Discovery
-	trouble := o.scope.Nuisance("looking for peers failed; the last list stays in use")
+	failureLog := o.scope.Nuisance("looking for peers failed; the last list stays in use")
 	firstTryDone := sync.OnceFunc(func() { close(o.lookedUp) })
 	defer time.AfterFunc(o.settings.ConnectTimeout, firstTryDone).Stop()
 	for failures := 0; ; {
 		err := o.scope.Guard(func() error { return o.refresh(ctx) })
 		if err == nil {
 			failures = 0
-			trouble.Recover("looking for peers works again")
+			failureLog.Recover("looking for peers works again")
 		} else if ctx.Err() == nil {
 			failures++
 			o.lookupErr.Store(&err)
-			trouble.Fail(err, "in", d.String())
+			failureLog.Fail(err, "in", d.String())
 		}
 		firstTryDone()
-		if !pause(ctx, nextLookup(d.Interval, failures, o.fleet.Load().anyUp())) {
+		if !pause(ctx, nextLookup(d.Interval, failures, o.peerList.Load().anyUp())) {
 			return
 		}
 	}
@@ -125,7 +125,7 @@ func (o *Output) refresh(ctx context.Context) (err error) {
 	if !anyTakesKeys(found) {
 		return errors.New("it lists no peer")
 	}
-	o.replaceFleet(ctx, found)
+	o.replacePeerList(ctx, found)
 	return nil
 }
 

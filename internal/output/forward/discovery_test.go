@@ -46,7 +46,7 @@ func wantAllUsed(t *testing.T, r *rig, receivers []*forwardtest.Receiver) {
 
 func (r *rig) awaitFleet(size int) {
 	r.t.Helper()
-	testenv.Eventually(r.t, fmt.Sprint(size, " peers are listed"), func() bool { return len(r.fleet.Load().peers) == size })
+	testenv.Eventually(r.t, fmt.Sprint(size, " peers are listed"), func() bool { return len(r.peerList.Load().peers) == size })
 }
 
 func TestAddressesComeAndGoAndOutliveTheResolver(t *testing.T) {

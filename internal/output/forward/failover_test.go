@@ -208,26 +208,17 @@ func TestUDPHeartbeat(t *testing.T) {
 	wantEachOnce(t, 3, all[0])
 }
 
-func TestASilentPeerAttractsNoNewWritesAndExitEndsTheWait(t *testing.T) {
+func TestASilentPeerHoldsUpNoOtherAndExitEndsTheWait(t *testing.T) {
 	all, servers := peers(t, 2)
 	good, silent := all[0], all[1]
 	silent.Set(forwardtest.Silent)
-	r := build(t, "%s, ack_response_timeout: 1h", servers)
-	r.overdueAfter = 300 * time.Millisecond
-	r.started()
+	r := start(t, "%s, ack_response_timeout: 1h", servers)
 
 	ctx, exit := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() { ended <- r.Write(ctx, numbered(t, 0, 20, 20), make([]output.Result, 20)) }()
-	// The other peer is written side by side.
-	testenv.Eventually(t, "both peers read their share", func() bool { return good.Count() > 0 && good.Count()+silent.Seen() == 20 })
-	time.Sleep(2 * r.overdueAfter)
+	testenv.Eventually(t, "both peers read their records", func() bool { return good.Count() > 0 && good.Count()+silent.Seen() == 20 })
 
-	before := good.Count()
-	r.send(numbered(t, 20, 20, 20))
-	if got := good.Count() - before; got != 20 {
-		t.Errorf("the peer that answers got %d of 20 new records", got)
-	}
 	exit()
 	if err := <-ended; !errors.Is(err, context.Canceled) {
 		t.Errorf("the waiting Write ended with %v", err)
@@ -240,9 +231,7 @@ func TestASilentPeerAttractsNoNewWritesAndExitEndsTheWait(t *testing.T) {
 func TestASlowOnlyPeerStillGetsEachRecordOnce(t *testing.T) {
 	all, servers := peers(t, 1)
 	all[0].SetDelay(200 * time.Millisecond)
-	r := build(t, "%s", servers)
-	r.overdueAfter = time.Millisecond
-	r.started()
+	r := start(t, "%s", servers)
 	var writes sync.WaitGroup
 	for i := range 3 {
 		writes.Go(func() {
@@ -266,5 +255,17 @@ func TestAPeerThatStopsReadingMeetsTheSendTimeout(t *testing.T) {
 	events := slices.Repeat(padded(t, 200<<10), 300)
 	if _, err := r.try(events); err == nil || !strings.Contains(err.Error(), "stopped reading") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnAddressMayBeBothRegularAndStandby(t *testing.T) {
+	all, _ := peers(t, 3)
+	r := start(t, "hash: bytesum, servers: [%s, %s, %s, %s]", server("a", all[0].Addr, ""), server("b", all[1].Addr, ""),
+		server("c", all[2].Addr, ""), server("c", all[2].Addr, "standby: true"))
+	all[0].Stop()
+	r.send(numbered(t, 0, 9, 9))
+	wantEachOnce(t, 9, all...)
+	if all[1].Count() != 3 || all[2].Count() != 6 || len(r.gauges()) != 3 {
+		t.Errorf("b has %d records and c %d, and the peers are %v", all[1].Count(), all[2].Count(), r.gauges())
 	}
 }

@@ -81,7 +81,7 @@ func startFluentd(t *testing.T, into *forwardtest.Receiver, sources ...string) (
 func TestFluentd(t *testing.T) {
 	t.Parallel()
 	received := forwardtest.Start(t)
-	addresses := startFluentd(t, received, "skip_invalid_event true", fluentdSecurity, fluentdSecurity+"deny_keepalive true", "chunk_size_limit 700k")
+	addresses := startFluentd(t, received, "skip_invalid_event true", fluentdSecurity, fluentdSecurity+"deny_keepalive true", "chunk_size_limit 200k")
 	plain, secured, oneShot, limited := named(addresses[0]), named(addresses[1]), named(addresses[2]), named(addresses[3])
 	const login = ", connect_timeout: 1m, shared_key: s3cret, username: ann, password: pw"
 
@@ -96,8 +96,8 @@ func TestFluentd(t *testing.T) {
 		return got[:len(got)-1]
 	}
 	for name, settings := range map[string]string{
-		"defaults": plain, "gzip": plain + ", compress: gzip", "integer time": plain + ", time_as_integer: true",
-		"handshake": secured + login, "deny_keepalive": oneShot + login,
+		"defaults": plain, "gzip": plain + ", compress: gzip", "zstd": plain + ", compress: zstd", "integer time": plain + ", time_as_integer: true",
+		"handshake": secured + login, "zstd and deny_keepalive": oneShot + login + ", compress: zstd", "deny_keepalive": oneShot + login,
 	} {
 		t.Run(name, func(t *testing.T) {
 			events := padded(t, slices.Repeat([]int{700}, 1000)...)
@@ -110,7 +110,7 @@ func TestFluentd(t *testing.T) {
 	t.Run("a UDP heartbeat and the probe restore it, and make no record", func(t *testing.T) {
 		r := start(t, "%s, %s, heartbeat_type: udp", plain, quickRecovery)
 		before := received.Count()
-		r.fleet.Load().peers[0].fail(errLostAck, "app")
+		r.peerList.Load().peers[0].fail(errLostAck, "app")
 		r.awaitPeer("a", 1)
 		if arrivals(r, nil); received.Count() != before+1 {
 			t.Errorf("got %v", received.Records()[before:])
@@ -121,8 +121,8 @@ func TestFluentd(t *testing.T) {
 		wantInParts(t, arrivals(start(t, "%s, max_message_size: 2k", oneShot+login), events), events[0])
 	})
 	t.Run("a record over chunk_size_limit", func(t *testing.T) {
-		events := padded(t, 800<<10)
-		got := arrivals(start(t, "%s, ack_response_timeout: 2s, connect_timeout: 1m", limited), events)
+		events := padded(t, 240<<10)
+		got := arrivals(start(t, "%s, ack_response_timeout: 1500ms, connect_timeout: 1m", limited), events)
 		wantInParts(t, got, events[0])
 	})
 	t.Run("refusals", func(t *testing.T) {

@@ -15,20 +15,32 @@ const (
 
 // watch sends heartbeats while the peer is up, and tries it while it is down, until ctx ends.
 func (p *peer) watch(ctx context.Context) {
-	for misses := 0; pause(ctx, p.output.settings.HeartbeatInterval); {
-		_ = p.output.scope.Guard(func() error { // Guard has logged it, and the watch must go on
-			connected := p.links.sweep()
-			if p.down.Load() {
-				misses = 0
-				p.tryToRestore(ctx)
-			} else if err := p.heartbeat(ctx, connected); err == nil || ctx.Err() != nil {
-				misses = 0
-			} else if misses++; misses >= udpMisses || p.output.settings.HeartbeatType == "tcp" {
-				p.fail(err, "")
-			}
+	misses := 0
+	for pause(ctx, p.output.settings.HeartbeatInterval) {
+		// Guard logs a panic, and the watch must go on.
+		_ = p.output.scope.Guard(func() error {
+			misses = p.checkHealth(ctx, misses)
 			return nil
 		})
 	}
+}
+
+// checkHealth is one turn of watch. It takes and returns the number of heartbeats missed in a row.
+func (p *peer) checkHealth(ctx context.Context, misses int) int {
+	p.connections.closeStale()
+	if p.down.Load() {
+		p.tryToRestore(ctx)
+		return 0
+	}
+	err := p.heartbeat(ctx)
+	if err == nil || ctx.Err() != nil {
+		return 0
+	}
+	misses++
+	if misses >= udpMisses || p.output.settings.HeartbeatType == "tcp" {
+		p.fail(err, "")
+	}
+	return misses
 }
 
 // pause waits for about the interval, so that agents do not act in step. It is false once ctx ends.
@@ -42,11 +54,11 @@ func pause(ctx context.Context, interval time.Duration) bool {
 }
 
 // heartbeat opens no connection while there is one, which the kernel's keep-alive probes watch.
-func (p *peer) heartbeat(ctx context.Context, connected bool) error {
+func (p *peer) heartbeat(ctx context.Context) error {
 	switch kind := p.output.settings.HeartbeatType; {
 	case kind == "udp":
 		return p.ping(ctx)
-	case kind == "tcp" && !connected:
+	case kind == "tcp" && p.connections.isEmpty():
 		return p.connect(ctx)
 	}
 	return nil
@@ -57,9 +69,10 @@ func (p *peer) ping(ctx context.Context) error {
 }
 
 func (p *peer) tryToRestore(ctx context.Context) {
-	settings, failed := p.output.settings, p.latestFailure()
+	settings := p.output.settings
+	failed := p.latestFailure()
 	// recover_wait keeps keys from moving to and fro. With no peer up, it would only delay them.
-	if time.Since(failed.at) < settings.RecoverWait && p.output.fleet.Load().anyUp() {
+	if time.Since(failed.at) < settings.RecoverWait && p.output.peerList.Load().anyUp() {
 		return
 	}
 	var err error
@@ -72,16 +85,16 @@ func (p *peer) tryToRestore(ctx context.Context) {
 		err = p.connect(ctx)
 	}
 	if ctx.Err() == nil {
-		p.endTry(failed, err)
+		p.noteRestoreResult(failed, err)
 	}
 }
 
 // connect opens a connection for the next Write. It goes through all handshakes, since receivers
 // log a broken one as an error.
 func (p *peer) connect(ctx context.Context) error {
-	l, err := p.links.take(ctx, true)
+	conn, err := p.connections.open(ctx)
 	if err == nil {
-		p.links.release(l, true)
+		p.connections.release(conn)
 	}
 	return err
 }

@@ -93,7 +93,8 @@ func (r *rig) started() *rig {
 func (r *rig) try(events []output.Event) ([]output.Result, error) {
 	results := make([]output.Result, len(events))
 	err := r.Write(r.t.Context(), events, results)
-	if slices.Contains(results, output.Pending) != (err != nil) {
+	unsettled := slices.Contains(results, output.Pending) || slices.Contains(results, output.Refused)
+	if unsettled != (err != nil) {
 		r.t.Errorf("the error %v does not go with the results %v", err, results)
 	}
 	return results, err

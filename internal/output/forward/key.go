@@ -54,37 +54,57 @@ type keyMaker struct {
 	slice  *Slice
 }
 
-func (k *keyMaker) appendKey(dst []byte, event *output.Event, finder *record.Finder) []byte {
-	for i, path := range k.fields {
-		if i > 0 {
-			dst = append(dst, 0)
-		}
-		dst = finder.Get(event.Record, path).AppendText(dst)
-	}
-	switch {
-	case len(k.fields) > 0:
-		return dst
-	case k.slice != nil:
-		return append(dst, k.slice.of(event.Tag.Base())...)
-	}
-	return append(dst, event.Tag.Base()...)
-}
-
-// keyReader reads the keys of one batch of events in turn. It must not outlive that batch.
+// keyReader reads the keys of one batch's events in turn.
 type keyReader struct {
 	*keyMaker
-	finder     record.Finder
-	previous   *output.Event
-	key, spare []byte
+	finder           record.Finder
+	previous         *output.Event
+	key, previousKey []byte
 }
 
-// read returns an event's key, valid until the next call, and whether it differs from the previous one.
+func (o *Output) takeKeyReader() *keyReader {
+	if r, ok := o.keyReaders.Get().(*keyReader); ok {
+		return r
+	}
+	return &keyReader{keyMaker: &o.keys}
+}
+
+// releaseKeyReader makes the reader forget its batch, whose addresses the next one reuses.
+func (o *Output) releaseKeyReader(r *keyReader) {
+	if max(cap(r.key), cap(r.previousKey)) > largestPooledSlice {
+		return
+	}
+	if len(r.fields) > 0 {
+		r.finder = record.Finder{}
+	}
+	r.previous = nil
+	o.keyReaders.Put(r)
+}
+
+// read returns an event's key, which is valid until the next call, and whether it differs from the
+// key of the event before.
 func (r *keyReader) read(event *output.Event) (key []byte, changed bool) {
 	previous := r.previous
 	r.previous = event
 	if previous != nil && len(r.fields) == 0 && event.Tag == previous.Tag {
 		return r.key, false
 	}
-	r.key, r.spare = r.appendKey(r.spare[:0], event, &r.finder), r.key
-	return r.key, previous == nil || !bytes.Equal(r.key, r.spare)
+	r.key, r.previousKey = r.appendKey(r.previousKey[:0], event), r.key
+	return r.key, previous == nil || !bytes.Equal(r.key, r.previousKey)
+}
+
+func (r *keyReader) appendKey(dst []byte, event *output.Event) []byte {
+	for i := range r.fields {
+		if i > 0 {
+			dst = append(dst, 0)
+		}
+		dst = r.finder.GetWithTag(event.Record, event.Tag, r.fields[i]).AppendText(dst)
+	}
+	switch {
+	case len(r.fields) > 0:
+		return dst
+	case r.slice != nil:
+		return append(dst, r.slice.of(event.Tag.Base())...)
+	}
+	return append(dst, event.Tag.Base()...)
 }

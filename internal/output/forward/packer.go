@@ -3,6 +3,8 @@ package forward
 import (
 	"cmp"
 	"encoding/hex"
+	"math"
+	"slices"
 	"strings"
 
 	"github.com/tinylib/msgp/msgp"
@@ -29,23 +31,69 @@ type message struct {
 	acked       bool
 }
 
-// packer turns events into messages, one at a time.
+// packer turns events into messages, one at a time. A record that cannot go whole goes as
+// record.BrokenKey data, in numbered parts.
 type packer struct {
-	format  *wire.Format
+	format  wire.Format
 	events  []output.Event
 	indexes []int32
 	// A message grows to usualSize. Only one of a single whole record may go on to maxSize.
 	usualSize, maxSize int
+	// maxRecords bounds the next message, and doubles with each. It is lowered after a refusal.
+	maxRecords int
+	depth      depthCheck
+	loops      *loopDetector // set if the messages go back to this process
 
-	next      int    // the first position in indexes that is not packed
-	partsDone int    // of the record at next
-	broken    []byte // that record's bytes, while it is being cut up
-	depth     depthCheck
+	next      int           // the first position in indexes that is not packed
+	mustBreak *output.Event // goes in parts, whatever its size
+	partsDone int           // of the record at next
+	broken    []byte        // that record's bytes, while it is being cut up
 }
 
 func (p *packer) done() bool { return p.next == len(p.indexes) }
 
 func (p *packer) event(position int) *output.Event { return &p.events[p.indexes[position]] }
+
+func (p *packer) firstTag() string { return p.wireTag(p.event(0).Tag.Text) }
+
+// rewind drops the settled events after an exchange, and goes back to sent[firstUnacked] unless that
+// index is negative. Its cost grows with what was sent, not with what is left.
+func (p *packer) rewind(sent []message, firstUnacked int, isSettled func(index int32) bool) {
+	end := min(p.next+1, len(p.indexes))
+	kept := slices.DeleteFunc(p.indexes[:end], isSettled)
+	copy(p.indexes[end-len(kept):], kept)
+	p.indexes = p.indexes[end-len(kept):]
+	p.next = 0
+	if firstUnacked >= 0 {
+		p.partsDone = max(int(sent[firstUnacked].part)-1, 0)
+		p.broken = nil
+	}
+}
+
+// The next four methods are called between exchanges, when the first event is the next to be packed.
+
+func (p *packer) dropFirst() {
+	p.indexes = p.indexes[1:]
+	p.partsDone = 0
+}
+
+func (p *packer) breakFirst() { p.mustBreak = p.event(0) }
+
+func (p *packer) moveToFront(position int) {
+	index := p.indexes[position]
+	copy(p.indexes[1:], p.indexes[:position])
+	p.indexes[0] = index
+}
+
+// shrinkBelow makes messages smaller than one that the peer did not take.
+func (p *packer) shrinkBelow(tooLarge message) {
+	size := int(tooLarge.size)
+	p.usualSize = min(p.usualSize, size/2)
+	p.partsDone = 0
+	if tooLarge.to-tooLarge.from == 1 {
+		p.maxSize = min(p.maxSize, size-1)
+	}
+}
 
 // wireTag returns a tag that receivers take. One made from a record's fields can be any text, and
 // Fluent Bit acknowledges and then drops the records of a tag that starts with NUL.
@@ -59,36 +107,40 @@ func (p *packer) wireTag(tag string) string {
 
 // appendMessage appends the next message.
 func (p *packer) appendMessage(dst []byte, id wire.ID) ([]byte, message) {
-	from, tag := p.next, p.event(p.next).Tag.Text
-	m := p.format.Begin(dst, p.wireTag(tag))
-	for room := p.maxSize; p.partsDone == 0 && !p.done(); room = p.usualSize {
+	from := p.next
+	first := p.event(from)
+	if p.loops != nil {
+		p.loops.noteSent(first.Record)
+	}
+	p.format.MarkReturned = p.loops != nil && p.loops.isMarking()
+	m := p.format.Begin(dst, p.wireTag(first.Tag.Text))
+	if p.partsDone == 0 && first != p.mustBreak {
+		p.addRecords(&m, first.Tag.Text)
+	}
+	packed := message{from: int32(from), to: int32(p.next)}
+	if p.next == from {
+		packed.part, packed.parts = p.addPart(&m)
+		packed.to++
+	}
+	packed.size = int32(m.Size())
+	p.maxRecords = min(2*p.maxRecords, math.MaxInt32)
+	return m.End(id), packed
+}
+
+// addRecords adds as many whole records with the tag as the message takes, which may be none.
+func (p *packer) addRecords(m *wire.Message, tag string) {
+	end := min(len(p.indexes), p.next+p.maxRecords)
+	for room := p.maxSize; p.next < end; room = p.usualSize {
 		event := p.event(p.next)
-		if event.Tag.Text != tag || !p.add(&m, event.Record, room) {
-			break
+		if event.Tag.Text != tag || !p.depth.allows(event.Record, p.format.Metadata) {
+			return
+		}
+		added := m.Add(event.Record, room)
+		if !added {
+			return
 		}
 		p.next++
 	}
-	note := message{from: int32(from), to: int32(p.next)}
-	if p.next == from {
-		note.part, note.parts = p.addPart(&m)
-		note.to++
-	}
-	note.size = int32(m.Size())
-	return m.End(id), note
-}
-
-// add adds a record, unless the message would then exceed room or be unreadable.
-func (p *packer) add(m *wire.Message, view *record.View, room int) bool {
-	// Size is only an estimate, but saves copying a record that is far too large.
-	if view.Size() > 2*room || !p.depth.allows(view, p.format.Metadata) {
-		return false
-	}
-	before := *m
-	if m.Add(view); m.Size() > room {
-		*m = before
-		return false
-	}
-	return true
 }
 
 func (p *packer) addPart(m *wire.Message) (part, parts int32) {
@@ -99,13 +151,15 @@ func (p *packer) addPart(m *wire.Message) (part, parts int32) {
 	pieceSize := p.usualSize - m.Size() - wire.PartOverhead
 	total := (len(p.broken) + pieceSize - 1) / pieceSize
 	rest := p.broken[p.partsDone*pieceSize:]
-	p.partsDone++
-	m.AddPart(event.Record.Time, rest[:min(len(rest), pieceSize)], hex.EncodeToString(event.ID[:]), p.partsDone, total)
-	part = int32(p.partsDone)
-	if p.partsDone == total {
-		p.next, p.partsDone, p.broken = p.next+1, 0, nil
+	number := p.partsDone + 1
+	m.AddPart(event.Record.Time, rest[:min(len(rest), pieceSize)], hex.EncodeToString(event.ID[:]), number, total)
+	p.partsDone = number
+	if number == total {
+		p.next++
+		p.partsDone = 0
+		p.broken = nil
 	}
-	return part, int32(total)
+	return int32(number), int32(total)
 }
 
 // brokenBytes returns the body to cut up. Metadata that would have gone beside it goes inside,

@@ -8,7 +8,7 @@ import (
 func TestAPartitionIsTheKeysOwnerWhateverIsDown(t *testing.T) {
 	for _, settings := range []string{threeServers, threeServers + ", hash_key: n", threeServers + ", hash: bytesum", "servers: [a:1]"} {
 		r := build(t, "%s", settings)
-		r.fleet.Load().peers[0].down.Store(true)
+		r.peerList.Load().peers[0].down.Store(true)
 		events := numbered(t, 0, 60, 20)
 		names := make([]string, len(events))
 		r.Partition(events, names)

@@ -14,23 +14,22 @@ import (
 	"sluice/internal/telemetry"
 )
 
-// leastOverdue is the shortest wait for an ack after which new Writes avoid a peer. It is above any
-// ordinary pause, since moving keys breaks their order, and below the default flush_timeout.
-const leastOverdue = 4 * time.Second
-
-// peer is one receiver and what is known of its health. It counts as up until something fails.
+// peer is one receiver and what is known of it. It counts as up until something fails.
 type peer struct {
-	output   *Output
-	name     string
-	endpoint wire.Endpoint
-	links    links
-	// usualSize is usualMessageSize, or less once the peer has shown that it takes less.
-	usualSize atomic.Int64
-	hungUp    occurrence // on records, or was restored after failing on some
+	output      *Output
+	name        string
+	endpoint    wire.Endpoint
+	connections connectionPool
 
-	trouble, tooLarge *telemetry.Trouble
-	gauge             prometheus.Gauge
-	stop              context.CancelFunc
+	// usualSize is usualMessageSize, or less once the peer has shown that it takes less.
+	usualSize  atomic.Int64
+	lacksZstd  atomic.Bool
+	lastHangUp timestamp // also set when it is restored after giving no ack
+	refusals   *refusalHistory
+
+	downLog, sizeLog, gzipLog *telemetry.Trouble
+	gauge                     prometheus.Gauge
+	stop                      context.CancelFunc
 
 	down    atomic.Bool // changed under mu
 	mu      sync.Mutex
@@ -45,16 +44,21 @@ type failure struct {
 }
 
 func newPeer(o *Output, name string, endpoint wire.Endpoint) *peer {
-	p := &peer{output: o, name: name, endpoint: endpoint, links: links{endpoint: endpoint, settings: o.settings}}
+	p := &peer{
+		output: o, name: name, endpoint: endpoint,
+		connections: connectionPool{endpoint: endpoint, settings: o.settings},
+		refusals:    newRefusalHistory(),
+	}
 	p.usualSize.Store(usualMessageSize)
 	scope := o.scope.With("peer", p.String())
-	p.trouble = scope.Nuisance("a peer is down")
-	p.tooLarge = scope.Nuisance("a peer refuses large messages; lower max_message_size or raise the peer's limit")
+	p.downLog = scope.Nuisance("a peer is down")
+	p.sizeLog = scope.Nuisance("a peer refuses large messages; lower max_message_size or raise the peer's limit")
+	p.gzipLog = scope.Nuisance("a peer gets gzip in place of zstd, which only Fluent Bit 4.1 and later are known to read")
 	return p
 }
 
 func (p *peer) String() string {
-	if p.name == p.endpoint.Address {
+	if p.name == p.endpoint.Address || p.name == unixScheme+p.endpoint.Address {
 		return p.name
 	}
 	return fmt.Sprintf("%s (%s)", p.name, p.endpoint.Address)
@@ -65,7 +69,7 @@ func (p *peer) start(ctx context.Context) {
 	p.gauge = p.output.scope.Metrics.PeerUp.WithLabelValues(p.output.name, p.name)
 	p.gauge.Set(1)
 	p.output.spawn(&p.output.background, func() {
-		defer p.links.close()
+		defer p.connections.close()
 		p.watch(ctx)
 	})
 }
@@ -85,9 +89,9 @@ func (p *peer) fail(cause error, unackedTag string) {
 	p.failure = failure{cause, time.Now(), strings.Clone(unackedTag)}
 	p.down.Store(true)
 	p.gauge.Set(0)
-	p.trouble.Fail(cause)
+	p.downLog.Fail(cause)
 	p.mu.Unlock()
-	p.links.closeAllIdle()
+	p.connections.closeAllIdle()
 }
 
 func (p *peer) latestFailure() failure {
@@ -96,27 +100,30 @@ func (p *peer) latestFailure() failure {
 	return p.failure
 }
 
-// endTry notes how a try went that began after the given failure. A later failure outweighs it.
-func (p *peer) endTry(after failure, err error) {
+// noteRestoreResult notes how a try to restore the peer went, which began after the given failure.
+// A later failure outweighs its success.
+func (p *peer) noteRestoreResult(after failure, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
 	case err != nil:
 		p.failure.cause = err
-		p.trouble.Fail(err)
+		p.downLog.Fail(err)
 	case p.failure.at.Equal(after.at):
-		p.usualSize.Store(usualMessageSize) // it may have restarted with another limit
+		// It may have restarted as another version, or with another limit.
+		p.usualSize.Store(usualMessageSize)
+		p.lacksZstd.Store(false)
 		if after.unackedTag != "" {
-			p.hungUp.note()
+			p.lastHangUp.setToNow()
 		}
 		p.down.Store(false)
 		p.gauge.Set(1)
-		p.trouble.Recover("a peer is up again")
+		p.downLog.Recover("a peer is up again")
 	}
 }
 
 // noteSizeLimit spares later Writes the search for a size that the peer takes.
 func (p *peer) noteSizeLimit(refused, taken int) {
 	p.usualSize.Store(int64(taken))
-	p.tooLarge.Fail(fmt.Errorf("it refused %d bytes, and took the same records in messages of up to %d", refused, taken))
+	p.sizeLog.Fail(fmt.Errorf("it refused %d bytes, and took the same records in messages of up to %d", refused, taken))
 }

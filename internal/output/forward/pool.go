@@ -2,6 +2,9 @@ package forward
 
 import "sync"
 
+// largestPooledSlice bounds, in items, the scratch slices that are kept for another Write.
+const largestPooledSlice = 1 << 17
+
 // slicePool keeps scratch slices between Writes. The garbage collector empties it when they stop.
 type slicePool[T any] struct{ pool sync.Pool }
 

@@ -148,12 +148,13 @@ func readMessage(from *msgpack.Decoder) (length int, ack []byte) {
 }
 
 func TestMessagesDoNotWaitForAcksWhichMayComeInAnyOrder(t *testing.T) {
-	const messages = 20
+	const messages = 3000
 	address := serveRaw(t, func(conn net.Conn) {
 		var acks []byte
 		for from := msgpack.NewDecoder(conn); ; {
 			_, ack := readMessage(from)
-			if acks = append(ack, acks...); ack == nil || len(acks) == messages*len(ack) {
+			acks = append(ack, acks...)
+			if ack == nil || len(acks) == messages*len(ack) {
 				_, _ = conn.Write(acks)
 				return
 			}
@@ -226,8 +227,8 @@ func TestAStandbyGetsAllPartsOfARecordThatWasHalfSent(t *testing.T) {
 	wantInParts(t, other.Records(), events[0])
 }
 
-func TestMoreMessagesThanTheWindowArriveInOrder(t *testing.T) {
-	const count = 10 * window
+func TestThousandsOfMessagesArriveInOrder(t *testing.T) {
+	const count = 5000
 	all, servers := peers(t, 1)
 	r := build(t, "%s", servers)
 	r.KeepOrder()

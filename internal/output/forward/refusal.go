@@ -1,103 +1,151 @@
 package forward
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"sluice/internal/output"
 )
 
-// These bound the refusals that one Write provokes, since a peer logs each as an error. The two
-// stages have a bound each, and the second's reaches a single record in a chunk of any size.
+// A refusal is a hang-up on a message by a peer that still acknowledges an empty one.
 const (
-	tagRefusals     = 16
-	halvingRefusals = 32
+	// narrowingFactor is by how much the records of a message are cut after a refusal.
+	narrowingFactor = 8
+	// mostRefusedRecords is how many records of a tag may be refused in a row, each by itself, before
+	// the tag's other records are marked refused without a try.
+	mostRefusedRecords = 5
+	// mostRefusedMessages is how many refusals in a row end a transfer. The peer logs each as an error.
+	mostRefusedMessages = 16
+	// refusalsToSetAside is how many earlier Writes must have ended with a record refused before it
+	// may be set aside.
+	refusalsToSetAside = 3
+	// mostRefusedTags bounds a refusalHistory. Forgetting a tag only puts off setting its records aside.
+	mostRefusedTags = 4096
 )
 
-// refusalError says that no peer took a message, though at least one works.
+// refusalError says that a peer works, and refused a record.
 type refusalError struct {
-	peer *peer
-	failure
+	peer  *peer
+	event int32 // the record's index in the Write
+	tag   string
+	cause error
 }
 
 func (e *refusalError) Error() string {
-	return fmt.Sprintf("%s works but does not take records tagged %q; its buffer may be full, and its own log may say why: %v", e.peer, e.unackedTag, e.cause)
+	return fmt.Sprintf("%s works but does not take records tagged %q; its buffer may be full, and its own log may say why: %v", e.peer, e.tag, e.cause)
 }
 
-func isRefusal(err error) bool {
-	_, is := errors.AsType[*refusalError](err)
-	return is
-}
-
-// handleRefusal ends a Write in which every peer that works hung up on some message.
-func (o *Output) handleRefusal(ctx context.Context, b batch, cause error) error {
-	// A lone hang-up is more likely a lost ack, which the next try mends.
-	if o.blame.refused.isRecent() {
-		(&sifter{output: o, batch: b}).sift(ctx)
+// noteRefusal prepares the next exchange after the peer has refused the packer's first message.
+// Messages shrink until one record is refused by itself. That record is then offered as
+// record.BrokenKey data if it is proven to be at fault, and otherwise marked refused.
+func (t *transfer) noteRefusal(a attempt) {
+	p := &t.packer
+	event := p.event(0)
+	count := int(a.stuck.to - a.stuck.from)
+	t.messagesRefused++
+	p.maxRecords = max(count/narrowingFactor, 1)
+	if len(t.refused) == 0 {
+		t.firstRefusal = &refusalError{peer: t.peer, event: p.indexes[0], tag: t.unackedTag, cause: a.err}
 	}
-	if o.blame.refused.note(); !slices.Contains(b.results, output.Pending) {
-		cause = nil
-	}
-	if o.blame.observe(b, cause); cause != nil && o.blame.delivered.isRecent() {
-		return fmt.Errorf("%w: %w", output.ErrRefused, cause)
-	}
-	return cause // peers that take nothing but probes are as good as down
-}
-
-// sifter delivers the records that shared a message with a refused one, or stood behind it.
-// It goes in random order, so that what one Write has no tries left for gets its turn in another.
-type sifter struct {
-	output       *Output
-	batch        batch
-	refusalsLeft int
-}
-
-func (s *sifter) sift(ctx context.Context) {
-	byTag := map[string][]int32{}
-	for i, event := range s.batch.events {
-		if s.batch.results[i] == output.Pending {
-			byTag[event.Tag.Text] = append(byTag[event.Tag.Text], int32(i))
+	switch {
+	case count > 1:
+	case t.messagesRefused == 1 && event.Refusals == 0:
+		// One hang-up may be a lost ack, and the record should not lose its place for that.
+	case a.stuck.part == 0 && t.peer.refusals.provesFault(event):
+		p.breakFirst()
+	default:
+		// A peer that refuses even the broken form does not object to the record's content.
+		if event.Refusals == 0 || a.stuck.part > 0 {
+			t.peer.refusals.noteRefused(event.Tag.Text)
 		}
-	}
-	if s.refusalsLeft = tagRefusals; len(byTag) > 1 {
-		for tag, indexes := range byTag {
-			byTag[tag] = s.refusedOf(ctx, s.batch, indexes)
-		}
-	}
-	s.refusalsLeft = halvingRefusals
-	for tag, refused := range byTag {
-		if len(refused) <= 1 || s.refusalsLeft > 0 && s.output.blame.mayHalve(tag) {
-			s.halve(ctx, refused)
-		}
+		t.refuseFirst()
 	}
 }
 
-// halve narrows refused events down to single ones, and offers those that are to blame as bytes.
-func (s *sifter) halve(ctx context.Context, refused []int32) {
-	if len(refused) <= 1 {
-		if len(refused) == 1 && s.output.blame.refusedAlone(&s.batch.events[refused[0]]) {
-			broken := s.batch
-			broken.asBroken = true
-			s.refusedOf(ctx, broken, refused)
+// refuseFirst marks the packer's first event refused, and decides what is tried next.
+func (t *transfer) refuseFirst() {
+	p := &t.packer
+	tag := p.event(0).Tag.Text
+	hasTag := func(index int32) bool { return p.events[index].Tag.Text == tag }
+	t.markRefused(p.indexes[0])
+	p.dropFirst()
+	t.recordsRefused++
+
+	sameTag := slices.IndexFunc(p.indexes, func(index int32) bool { return !hasTag(index) })
+	if sameTag < 0 {
+		sameTag = len(p.indexes)
+	}
+	switch {
+	case t.recordsRefused == mostRefusedRecords:
+		for _, index := range p.indexes {
+			if hasTag(index) {
+				t.markRefused(index)
+			}
 		}
+		p.indexes = slices.DeleteFunc(p.indexes, hasTag)
+		t.recordsRefused = 0
+	case sameTag == 0:
+		t.recordsRefused = 0
+	case t.recordsRefused > 1:
+		// Bad records come in runs. One picked at random tells a run from a peer that takes none.
+		p.moveToFront(rand.N(sameTag))
+	}
+}
+
+func (t *transfer) markRefused(index int32) {
+	t.results[index] = output.Refused
+	t.refused = append(t.refused, index)
+}
+
+// refusalHistory tells a record that a peer will never take from a peer that is full. Fluentd hangs
+// up on either, so one refusal proves nothing. It is safe for concurrent use.
+type refusalHistory struct {
+	// lastFull is when the peer took, unchanged, a record that had been refused: it was full, or faulty.
+	lastFull timestamp
+
+	mu sync.Mutex
+	// flowing has the tags of refused records. A tag is true if the peer has taken new records of it
+	// since it last refused one.
+	flowing *simplelru.LRU[string, bool]
+}
+
+func newRefusalHistory() *refusalHistory {
+	flowing, _ := simplelru.NewLRU[string, bool](mostRefusedTags, nil) // fails only for a size below 1
+	return &refusalHistory{flowing: flowing}
+}
+
+// noteTaken notes an acknowledged message of whole records.
+func (h *refusalHistory) noteTaken(tag string, refusedBefore bool) {
+	if refusedBefore {
+		h.lastFull.setToNow()
 		return
 	}
-	middle := len(refused) / 2
-	halves, first := [2][]int32{refused[:middle], refused[middle:]}, rand.N(2)
-	s.halve(ctx, s.refusedOf(ctx, s.batch, halves[first]))
-	s.halve(ctx, s.refusedOf(ctx, s.batch, halves[1-first]))
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	flowing, known := h.flowing.Peek(tag)
+	if known && !flowing {
+		h.flowing.Add(strings.Clone(tag), true)
+	}
 }
 
-// refusedOf sends those of the events that are pending, and returns the ones that a refusal leaves so.
-func (s *sifter) refusedOf(ctx context.Context, b batch, indexes []int32) []int32 {
-	settled := func(index int32) bool { return b.results[index] != output.Pending }
-	indexes = slices.DeleteFunc(indexes, settled)
-	if len(indexes) == 0 || s.refusalsLeft == 0 || !isRefusal(s.output.deliver(ctx, b, indexes, nil)) {
-		return nil
-	}
-	s.refusalsLeft--
-	return slices.DeleteFunc(indexes, settled)
+// noteRefused notes a refusal that a full buffer would explain as well as the record would.
+func (h *refusalHistory) noteRefused(tag string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.flowing.Add(strings.Clone(tag), false)
+}
+
+// provesFault reports whether a record that the peer has just refused by itself is to be set aside:
+// it was refused in several Writes, while the peer takes new records of its tag and shows no sign of
+// being full.
+func (h *refusalHistory) provesFault(event *output.Event) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	flowing, _ := h.flowing.Peek(event.Tag.Text)
+	return flowing && event.Refusals >= refusalsToSetAside && !h.lastFull.isRecent()
 }

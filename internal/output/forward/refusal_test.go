@@ -35,14 +35,14 @@ func serveRefusing(t *testing.T, refuse func(tag string, entries []byte) bool) (
 	})
 }
 
-// retry writes the pending events again, as the delivery package does, until at most left are pending.
+// retry writes the unsettled events again, as a queue does, until at most left of them remain.
 // After each try it writes the other events, whatever becomes of them.
 func (r *rig) retry(events []output.Event, left int, others func() []output.Event) (counts map[output.Result]int, err error) {
 	r.t.Helper()
 	counts = map[output.Result]int{}
 	for tries := 0; len(events) > left; tries++ {
 		if tries == 500 {
-			r.t.Fatalf("%d records are still pending: %v", len(events), err)
+			r.t.Fatalf("%d records are still unsettled: %v", len(events), err)
 		}
 		events, err = r.tryCounting(events, counts)
 		_, _ = r.try(others())
@@ -52,16 +52,79 @@ func (r *rig) retry(events []output.Event, left int, others func() []output.Even
 
 func noEvents() []output.Event { return nil }
 
-func (r *rig) tryCounting(events []output.Event, counts map[output.Result]int) (pending []output.Event, err error) {
+// tryCounting returns the events that are left, with the refused ones behind the pending ones.
+func (r *rig) tryCounting(events []output.Event, counts map[output.Result]int) (left []output.Event, err error) {
 	results, err := r.try(events)
-	for i, result := range results {
-		if result == output.Pending {
-			pending = append(pending, events[i])
-		} else {
-			counts[result]++
+	var refused []output.Event
+	for i, event := range events {
+		switch results[i] {
+		case output.Pending:
+			left = append(left, event)
+		case output.Refused:
+			event.Refusals++
+			refused = append(refused, event)
+		default:
+			counts[results[i]]++
 		}
 	}
-	return pending, err
+	return append(left, refused...), err
+}
+
+func TestOneWriteDeliversAllButTheRecordsThatAreRefused(t *testing.T) {
+	var mu sync.Mutex
+	var taken []forwardtest.Record
+	address := serveRefusing(t, func(tag string, entries []byte) bool {
+		if holdsPoison(tag, entries) {
+			return true
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		records, _ := forwardtest.Decode(tag, entries)
+		taken = append(taken, records...)
+		return false
+	})
+	r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(address))
+	results, err := r.try(poisoned(t, 3000, 700))
+	for n, result := range results {
+		if want := map[bool]output.Result{true: output.Refused, false: output.Delivered}[n%700 == 1]; result != want {
+			t.Fatalf("record %d has the result %v, want %v", n, result, want)
+		}
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	if got := numbers(taken); len(got) != 2995 || !slices.IsSorted(got) || !errors.Is(err, output.ErrRefused) {
+		t.Errorf("the peer took %d records, or took them out of order; the error is %v", len(got), err)
+	}
+}
+
+func TestGoodRecordsBehindALongRunOfBadOnesArrive(t *testing.T) {
+	r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(serveRefusing(t, holdsPoison)))
+	events := slices.Concat(tagged(t, "app", slices.Repeat([]string{`{"log":"poison"}`}, 30)...), padded(t, make([]int, 100)...))
+	if counts, _ := r.retry(events, 30, noEvents); counts[output.Delivered] != 100 {
+		t.Errorf("got %v", counts)
+	}
+}
+
+// New records win the little room that there is, so the waiting ones are refused time after time.
+func TestRecordsThatWaitForAFullPeerAreNotSetAside(t *testing.T) {
+	var room atomic.Int64
+	address := serveRefusing(t, func(_ string, entries []byte) bool {
+		return room.Add(-1) < 0 && !bytes.Contains(entries, []byte(record.BrokenKey))
+	})
+	r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(address))
+	waiting := padded(t, 1, 1, 1)
+	counts := map[output.Result]int{}
+	for range 3 * refusalsToSetAside {
+		waiting, _ = r.tryCounting(waiting, counts)
+		room.Store(1)
+		r.send(padded(t, 1))
+		_, _ = r.try(padded(t, 1))
+	}
+	room.Store(100)
+	_, _ = r.tryCounting(waiting, counts)
+	if counts[output.Delivered] != 3 {
+		t.Errorf("got %v", counts)
+	}
 }
 
 func TestRecordsThatEveryPeerRefusesAreSetAsideAndBlockNoOther(t *testing.T) {
@@ -87,9 +150,9 @@ func TestRecordsThatEveryPeerRefusesAreSetAsideAndBlockNoOther(t *testing.T) {
 	}
 }
 
-func TestALargeChunkFullOfRefusedRecordsStillShrinks(t *testing.T) {
+func TestGoodRecordsAmongManyBadOnesArrive(t *testing.T) {
 	r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(serveRefusing(t, holdsPoison)))
-	if counts, _ := r.retry(poisoned(t, 10_000, 3), 9_980, noEvents); counts[output.Delivered] < 20 {
+	if counts, _ := r.retry(poisoned(t, 300, 3), 100, noEvents); counts[output.Delivered] != 200 {
 		t.Errorf("got %v", counts)
 	}
 }
@@ -116,8 +179,7 @@ func TestARefusedTagWaitsAndLeavesTheOutputUp(t *testing.T) {
 	if counts[output.Delivered] != 200 || !errors.Is(err, output.ErrRefused) || r.gauges()["a"] != 1 {
 		t.Errorf("got %v and %v, and the peer is %v", counts, err, r.gauges())
 	}
-	// Two Writes, of which one sifts; a refusal on a kept connection is checked on a new one.
-	if got := refusals.Load(); got > 2*(2+tagRefusals+halvingRefusals) {
+	if got := refusals.Load(); got > mostRefusedMessages {
 		t.Errorf("the peer had to refuse %d messages", got)
 	}
 }
@@ -125,7 +187,7 @@ func TestARefusedTagWaitsAndLeavesTheOutputUp(t *testing.T) {
 func TestAnOutputWhosePeersTakeOnlyProbesIsDown(t *testing.T) {
 	r := start(t, "%s, connect_timeout: 1m", named(serveRefusing(t, func(string, []byte) bool { return true })))
 	for range 2 {
-		if got, err := r.try(numbered(t, 0, 2, 1)); errors.Is(err, output.ErrRefused) || !slices.Equal(got, make([]output.Result, 2)) {
+		if got, err := r.try(numbered(t, 0, 2, 1)); errors.Is(err, output.ErrRefused) || !slices.Equal(got, []output.Result{output.Refused, output.Refused}) {
 			t.Errorf("got %v and %v", got, err)
 		}
 	}
@@ -141,13 +203,13 @@ func TestAPeerThatRefusesWhatAnotherTakesIsDown(t *testing.T) {
 }
 
 func TestAPeerThatIsOftenFullGetsEveryRecordUnchanged(t *testing.T) {
-	for seed, fullShare := range []float64{0.5, 0.8, 0.95} {
+	for seed, fullTime := range []float64{0.5, 0.8, 0.95} {
 		var mu sync.Mutex
 		random := rand.New(rand.NewPCG(uint64(seed), 1))
 		r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(serveRefusing(t, func(string, []byte) bool {
 			mu.Lock()
 			defer mu.Unlock()
-			return random.Float64() < fullShare
+			return random.Float64() < fullTime
 		})))
 		var chunks [][]output.Event
 		for range 10 {
@@ -160,21 +222,22 @@ func TestAPeerThatIsOftenFullGetsEveryRecordUnchanged(t *testing.T) {
 			}
 		}
 		if counts[output.Delivered] != 50 || r.logged() != "" {
-			t.Errorf("full %v of the time: got %v, and logged %q", fullShare, counts, r.logged())
+			t.Errorf("full %v of the time: got %v, and logged %q", fullTime, counts, r.logged())
 		}
 	}
 }
 
-func TestARecordIsNotBlamedWhileOnlyOtherTagsAreTaken(t *testing.T) {
+func TestARecordIsNotSetAsideWhileOnlyOtherTagsAreTaken(t *testing.T) {
 	address := serveRefusing(t, func(tag string, entries []byte) bool {
 		return tag == "full" && !bytes.Contains(entries, []byte(record.BrokenKey))
 	})
 	r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(address))
 	waiting := tagged(t, "full", `{"n":0}`)
-	for range 3 * strikesToBlame {
+	for range 3 * refusalsToSetAside {
 		r.send(tagged(t, "other", `{}`))
-		if got, err := r.try(waiting); got[0] != output.Pending || !errors.Is(err, output.ErrRefused) {
+		if got, err := r.try(waiting); got[0] != output.Refused || !errors.Is(err, output.ErrRefused) {
 			t.Fatalf("got %v and %v", got, err)
 		}
+		waiting[0].Refusals++
 	}
 }

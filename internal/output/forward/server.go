@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,12 +17,16 @@ import (
 const (
 	defaultPort   = 24224
 	defaultWeight = 60
+
+	unixScheme = "unix://"
+	// longestSocketPath is what Linux has room for in a socket's address.
+	longestSocketPath = 107
 )
 
-// Server is one peer, written as host:port or as a map.
+// Server is one peer, written as host:port, as unix:///path or as a map.
 type Server struct {
 	Name      string        `key:"name" doc:"The name that is hashed, so that the peer keeps its keys when its address changes. By default, host:port."`
-	Host      string        `key:"host,required" doc:"Host name or address."`
+	Host      string        `key:"host,required" doc:"Host name or address, or unix:///path for a Unix socket."`
 	Port      int           `key:"port" default:"24224" min:"1" max:"65535" doc:"Port."`
 	Weight    int           `key:"weight" default:"60" min:"0" max:"1000000" doc:"Its share of the keys, relative to the others. With 0 it takes none."`
 	Standby   bool          `key:"standby" doc:"Use it only for the keys of peers that are down."`
@@ -33,8 +38,16 @@ type Server struct {
 	serviceName string
 }
 
-// UnmarshalText reads host or host:port.
+// UnmarshalText reads host, host:port or unix:///path.
 func (s *Server) UnmarshalText(text []byte) (err error) {
+	written := Server{Host: strings.TrimSpace(string(text))}
+	if written.isSocket() {
+		s.Host = written.Host // checkServers looks at the path
+		return nil
+	}
+	if strings.HasPrefix(written.Host, "/") {
+		return fmt.Errorf("%q is a path; write a Unix socket as %s%s", written.Host, unixScheme, written.Host)
+	}
 	s.Host, s.Port, err = splitAddress(string(text))
 	return err
 }
@@ -46,7 +59,8 @@ func splitAddress(text string) (host string, port int, err error) {
 	}
 	host, portText, err := net.SplitHostPort(text)
 	if err != nil {
-		host, portText = text, strconv.Itoa(defaultPort)
+		host = text
+		portText = strconv.Itoa(defaultPort)
 	}
 	number, err := strconv.ParseUint(portText, 10, 16)
 	if err != nil || number == 0 || !isHost(host) {
@@ -62,7 +76,23 @@ func isHost(host string) bool {
 
 func (s Server) host() string { return strings.ToLower(strings.Trim(s.Host, "[]")) }
 
-func (s Server) address() string { return net.JoinHostPort(s.host(), strconv.Itoa(s.Port)) }
+// isSocket reports whether Host names a Unix socket, rightly spelt or not. A host may be called unix.
+func (s Server) isSocket() bool { return strings.HasPrefix(strings.ToLower(s.Host), "unix:/") }
+
+// SocketPath returns the clean path of a server that is a Unix socket, and "" for any other.
+func (s Server) SocketPath() string {
+	if !strings.HasPrefix(strings.ToLower(s.Host), unixScheme+"/") {
+		return ""
+	}
+	return filepath.Clean(s.Host[len(unixScheme):])
+}
+
+func (s Server) address() string {
+	if s.isSocket() {
+		return unixScheme + s.SocketPath()
+	}
+	return net.JoinHostPort(s.host(), strconv.Itoa(s.Port))
+}
 
 // identity is what is hashed, and what logs and metrics call the peer.
 func (s Server) identity() string { return cmp.Or(s.Name, s.address()) }
@@ -71,16 +101,36 @@ func anyTakesKeys(servers []Server) bool {
 	return slices.ContainsFunc(servers, func(s Server) bool { return s.Weight > 0 })
 }
 
+// role is what a list may hold only once: a peer may be listed as a regular one, and again as a standby.
+type role struct {
+	identity string
+	standby  bool
+}
+
+func (s Server) role() role { return role{s.identity(), s.Standby} }
+
 func checkServers(servers []Server, at config.Node) {
-	seen := map[string]bool{}
+	listed := map[role]bool{}
+	addresses := map[string]string{}
 	for i, server := range servers {
-		switch item := at.Index(i); {
+		item := at.Index(i)
+		address, named := addresses[server.identity()]
+		switch {
 		case server.Host == "": // decoding has reported it
-		case !isHost(server.Host):
+		case server.isSocket() && len(server.SocketPath()) <= len("/"):
+			item.Errorf("%q needs three slashes and a full path, as in unix:///run/sluice/back.sock", server.Host)
+		case len(server.SocketPath()) > longestSocketPath:
+			item.Errorf("a socket's path has at most %d bytes, and this one has %d", longestSocketPath, len(server.SocketPath()))
+		case server.isSocket() && item.Has("port"):
+			item.Key("port").Errorf("has no meaning for a Unix socket; remove it")
+		case !server.isSocket() && !isHost(server.Host):
 			item.Key("host").Errorf("must be a host name or an address alone; the port goes in port")
-		case seen[server.identity()]:
-			item.Errorf("%q is listed twice; use weight for a larger share", server.identity())
+		case named && address != server.address():
+			item.Errorf("%q names two addresses; give each its own name", server.identity())
+		case listed[server.role()]:
+			item.Errorf("%q is listed twice; use weight to give it more keys", server.identity())
 		}
-		seen[server.identity()] = true
+		listed[server.role()] = true
+		addresses[server.identity()] = server.address()
 	}
 }

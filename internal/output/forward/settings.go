@@ -3,6 +3,7 @@ package forward
 import (
 	"cmp"
 	"os"
+	"slices"
 	"time"
 
 	"sluice/internal/config"
@@ -15,18 +16,18 @@ import (
 
 // Settings configures a forward output.
 type Settings struct {
-	Servers   []Server   `key:"servers" doc:"The peers, each as host:port or a map."`
+	Servers   []Server   `key:"servers" doc:"The peers, each as host:port, unix:///path or a map."`
 	Discovery *Discovery `key:"discovery" doc:"Where to find peers that come and go. They are added to servers."`
 
 	HashKeySlice *Slice        `key:"hash_key_slice" doc:"The parts of the tag to hash, as min..max, inclusive and negative from the end. By default the whole tag is hashed."`
 	HashKey      []record.Path `key:"hash_key" doc:"Fields to hash in place of the tag, record by record."`
 	Hash         string        `key:"hash" default:"rendezvous" enum:"rendezvous,bytesum" doc:"How keys are placed on peers. bytesum is the placement of fluent-plugin-hash-forward."`
 
-	HeartbeatType     string        `key:"heartbeat_type" default:"tcp" enum:"tcp,udp,none" doc:"How peers are watched between flushes. Only Fluentd answers udp."`
+	HeartbeatType     string        `key:"heartbeat_type" default:"tcp" enum:"tcp,udp,none" doc:"How peers are watched between writes. Only Fluentd answers udp."`
 	HeartbeatInterval time.Duration `key:"heartbeat_interval,positive" default:"1s" doc:"Time between heartbeats, and between tries of a peer that is down."`
 	RecoverWait       time.Duration `key:"recover_wait" default:"5s" doc:"How long a failed peer is left out while others can take its keys."`
 
-	Keepalive     bool          `key:"keepalive" default:"true" doc:"Keep connections open between flushes."`
+	Keepalive     bool          `key:"keepalive" default:"true" doc:"Keep connections open between writes."`
 	KeepaliveTime time.Duration `key:"keepalive_time" doc:"Age at which a kept connection is replaced. By default it never is."`
 
 	RequireAck     bool          `key:"require_ack_response" default:"true" doc:"Count a record as delivered only once the peer has acknowledged it."`
@@ -34,7 +35,7 @@ type Settings struct {
 	ConnectTimeout time.Duration `key:"connect_timeout,positive" default:"3s" doc:"Time allowed for a name look-up, the connection and its handshakes together."`
 	SendTimeout    time.Duration `key:"send_timeout,positive" default:"30s" doc:"How long to wait for a peer to take a message."`
 
-	Compress       string      `key:"compress" default:"none" enum:"none,gzip,zstd" doc:"Compression of messages. zstd needs Fluent Bit 4.1 or Fluentd 1.19; an older Fluentd acknowledges such messages and loses them."`
+	Compress       string      `key:"compress" default:"none" enum:"none,gzip,zstd" doc:"Compression of messages. With zstd, a peer other than Fluent Bit 4.1 or later gets gzip."`
 	MaxMessageSize config.Size `key:"max_message_size" default:"4m" min:"1k" max:"1g" doc:"Largest message, before compression. A larger record goes in numbered parts."`
 	MaxDepth       int         `key:"max_depth" default:"31" min:"8" max:"256" doc:"Deepest nesting that peers can read. A deeper record goes as __broken_data. Fluent Bit reads 31 levels, and 63 from version 4.1."`
 	TimeAsInteger  bool        `key:"time_as_integer" doc:"Send times as whole seconds, for Fluentd 0.12."`
@@ -52,26 +53,23 @@ type Settings struct {
 func (s *Settings) Build(at config.Node, name string, scope telemetry.Scope) output.Output {
 	s.check(at)
 	o := &Output{
-		settings: s,
-		name:     name,
-		scope:    scope,
-		format: wire.Format{
-			Ack: s.RequireAck, IntegerTime: s.TimeAsInteger, Metadata: s.RetainMetadata,
-			Compressor: wire.NewCompressor(s.Compress),
-		},
-		keys:         keyMaker{fields: s.HashKey, slice: s.HashKeySlice},
-		overdueAfter: max(leastOverdue, s.AckTimeout/8),
-		template:     s.endpointTemplate(at),
-		blame:        newBlame(),
-		setAside:     scope.Nuisance("records are set aside as " + record.BrokenKey),
-		lookedUp:     make(chan struct{}),
+		settings:    s,
+		name:        name,
+		scope:       scope,
+		keys:        keyMaker{fields: s.HashKey, slice: s.HashKeySlice},
+		template:    s.endpointTemplate(at),
+		setAsideLog: scope.Nuisance("records are set aside as " + record.BrokenKey),
+		lookedUp:    make(chan struct{}),
+	}
+	if len(o.SocketPaths()) > 0 {
+		o.loops = &loopDetector{log: scope.Trouble("records that were handed back have come here again, and are dropped to end the loop")}
 	}
 	var found []Server
 	if s.Discovery != nil {
 		found = s.Discovery.check(at.Key("discovery"))
 		o.nameserver = s.Discovery.Resolver
 	}
-	o.fleet.Store(o.newFleet(found, nil))
+	o.peerList.Store(o.newPeerList(found, nil))
 	return o
 }
 
@@ -86,6 +84,9 @@ func (s *Settings) check(at config.Node) {
 	checkServers(s.Servers, at.Key("servers"))
 	if s.HashKeySlice != nil && len(s.HashKey) > 0 {
 		at.Key("hash_key_slice").Errorf("cannot be used with hash_key: a key is either part of the tag or fields")
+	}
+	if s.HeartbeatType == "udp" && slices.ContainsFunc(s.Servers, Server.isSocket) {
+		at.Key("heartbeat_type").Errorf("udp cannot reach a Unix socket; use tcp, which connects to it")
 	}
 	if s.Password != "" && s.Username == "" {
 		at.Key("password").Errorf("needs username")
@@ -107,7 +108,7 @@ func (s *Settings) endpointTemplate(at config.Node) wire.Endpoint {
 		},
 	}
 	if s.HeartbeatType == "tcp" {
-		template.Pulse = min(s.HeartbeatInterval, time.Hour) // the kernel takes no more than nine
+		template.KeepAliveInterval = min(s.HeartbeatInterval, time.Hour) // the kernel takes no more than nine hours
 	}
 	return template
 }

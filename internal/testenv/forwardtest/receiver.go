@@ -5,6 +5,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -31,7 +33,7 @@ const (
 // Receiver is an in-process Forward peer on loopback. Its methods are safe for concurrent use,
 // but for Listen and Stop with one another.
 type Receiver struct {
-	Addr string
+	Addr string // host:port, or the path of a Unix socket
 	// TLS, if set before Listen, makes it a TLS server.
 	TLS *tls.Config
 	// Sink, if set before Listen, is given each kept message in place of storing it.
@@ -74,12 +76,38 @@ func Start(t testing.TB) *Receiver {
 	return r
 }
 
+// StartOnSocket is Start on a Unix socket.
+func StartOnSocket(t testing.TB) *Receiver {
+	t.Helper()
+	r := New(t)
+	r.Addr = SocketPath(t)
+	if err := r.Listen(); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+// SocketPath returns a free path that is short enough for a Unix socket, as one in t.TempDir may not be.
+func SocketPath(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "socket")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return filepath.Join(dir, "forward.sock")
+}
+
 // Listen starts the receiver, or starts it again after Stop with all it had. It does nothing while it runs.
 func (r *Receiver) Listen() error {
 	if r.stop != nil {
 		return nil
 	}
-	listener, err := net.Listen("tcp", r.Addr)
+	network := "tcp"
+	if filepath.IsAbs(r.Addr) {
+		network = "unix"
+	}
+	listener, err := net.Listen(network, r.Addr)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -15,51 +14,77 @@ import (
 	"sluice/internal/nameserver"
 )
 
-// missedPulses is how many of the kernel's keep-alive probes may go unanswered.
-const missedPulses = 5
+// missedKeepAlives is how many of the kernel's keep-alive probes may go unanswered.
+const missedKeepAlives = 5
 
 // Endpoint is all that it takes to reach one peer. Equal endpoints can share connections.
 type Endpoint struct {
-	Address     string // host:port
+	Network     string // "tcp" or "unix"
+	Address     string // host:port, or a socket's path
 	Nameserver  nameserver.Address
 	TLS         *tls.Config // nil for none
 	ServerName  string      // what the peer's certificate must name
 	Credentials Credentials
 	// ConnectTimeout covers the name look-up, the connection and both handshakes.
 	ConnectTimeout time.Duration
-	// Pulse is how often the kernel checks a quiet connection; 0 leaves that to Go's default.
-	Pulse time.Duration
+	// KeepAliveInterval is how often the kernel checks a quiet connection; 0 leaves that to Go's default.
+	KeepAliveInterval time.Duration
 }
 
-// Conn is a connection that is ready for messages. Only Abort may be called concurrently.
+// Conn is a connection that is ready for messages. One goroutine may call Send while another
+// calls ReadAck, and any may call Abort and ExtendSend.
 type Conn struct {
 	// OneMessage is set if the peer said that it closes a connection after its first message.
 	OneMessage bool
+	// IsOwnProcess is set if the peer is a Unix socket on which this very process listens.
+	IsOwnProcess bool
 
-	socket  *net.TCPConn
+	socket  socket
 	stream  net.Conn // socket, or TLS over it
 	replies replies
+}
+
+// socket is a TCP or a Unix connection.
+type socket interface {
+	net.Conn
+	syscall.Conn
 }
 
 // Dial connects and goes through the handshakes.
 func (e Endpoint) Dial(ctx context.Context) (*Conn, error) {
 	deadline := time.Now().Add(e.ConnectTimeout)
 	dialer := net.Dialer{Resolver: e.Nameserver.Resolver(), Deadline: deadline}
-	if e.Pulse > 0 {
-		dialer.KeepAliveConfig = net.KeepAliveConfig{Enable: true, Idle: e.Pulse, Interval: e.Pulse, Count: missedPulses}
+	if e.KeepAliveInterval > 0 {
+		dialer.KeepAliveConfig = net.KeepAliveConfig{Enable: true, Idle: e.KeepAliveInterval, Interval: e.KeepAliveInterval, Count: missedKeepAlives}
 	}
-	socket, err := dialer.DialContext(ctx, "tcp", e.Address)
+	conn, err := dialer.DialContext(ctx, e.Network, e.Address)
 	if err != nil {
 		return nil, e.Nameserver.NameIn(err)
 	}
-	c := &Conn{socket: socket.(*net.TCPConn), stream: socket}
+	c := &Conn{socket: conn.(socket), stream: conn}
+	c.IsOwnProcess = e.Network == "unix" && peerProcess(c.socket) == os.Getpid()
 	defer context.AfterFunc(ctx, c.Abort)()
-	_ = socket.SetDeadline(deadline) // deadlines fail only on a closed socket, and so will what follows
+	_ = conn.SetDeadline(deadline) // deadlines fail only on a closed socket, and so will what follows
 	if err := c.greet(e); err != nil {
 		c.Abort()
 		return nil, err
 	}
 	return c, nil
+}
+
+// peerProcess returns the id of the process that listens on a Unix socket, or 0.
+func peerProcess(s socket) (id int) {
+	raw, err := s.SyscallConn()
+	if err != nil {
+		return 0
+	}
+	_ = raw.Control(func(fd uintptr) {
+		credentials, err := syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED)
+		if err == nil {
+			id = int(credentials.Pid)
+		}
+	})
+	return id
 }
 
 func (c *Conn) greet(e Endpoint) error {
@@ -83,12 +108,17 @@ func (c *Conn) greet(e Endpoint) error {
 
 // Send writes whole messages.
 func (c *Conn) Send(messages []byte, timeout time.Duration) error {
-	_ = c.socket.SetWriteDeadline(time.Now().Add(timeout))
+	c.ExtendSend(timeout)
 	_, err := c.stream.Write(messages)
 	if isTimeout(err) {
 		return fmt.Errorf("the peer stopped reading: a message was not sent within %v", timeout)
 	}
 	return err
+}
+
+// ExtendSend gives a Send that is under way its time-out anew.
+func (c *Conn) ExtendSend(timeout time.Duration) {
+	_ = c.socket.SetWriteDeadline(time.Now().Add(timeout))
 }
 
 // ReadAck waits for the next ack.
@@ -102,32 +132,6 @@ func (c *Conn) ReadAck(timeout time.Duration) (ID, error) {
 		err = fmt.Errorf("the peer closed the connection without an ack: %w", err)
 	}
 	return id, err
-}
-
-// NewID returns the first ID of a new series.
-func NewID() (id ID) {
-	_, _ = rand.Read(id.Series[:]) // never fails
-	return id
-}
-
-// Probe has the peer acknowledge a message that holds no records, only so many bytes of padding.
-// It sends one each second, so that a peer which wakes is noticed soon. More acks may follow, so the
-// connection is of no further use.
-func (c *Conn) Probe(tag string, padding int, timeout time.Duration) error {
-	id := NewID()
-	for left := timeout; left > 0; left -= time.Second {
-		id.Number++
-		if err := c.Send(appendProbe(nil, tag, padding, id), timeout); err != nil {
-			return err
-		}
-		acked, err := c.ReadAck(min(left, time.Second))
-		if err == nil && acked.Series != id.Series {
-			return ErrWrongAck
-		} else if !errors.Is(err, ErrNoAck) {
-			return err
-		}
-	}
-	return fmt.Errorf("%w within %v", ErrNoAck, timeout)
 }
 
 // Check returns an error if a connection on which no ack is due was closed, or spoken on.
@@ -150,11 +154,15 @@ func (c *Conn) Check() error {
 
 func (c *Conn) isQuiet() (quiet bool) {
 	raw, err := c.socket.SyscallConn()
-	return err == nil && raw.Control(func(fd uintptr) {
+	if err != nil {
+		return false
+	}
+	_ = raw.Control(func(fd uintptr) {
 		var first [1]byte
 		_, _, err := syscall.Recvfrom(int(fd), first[:], syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
 		quiet = errors.Is(err, syscall.EAGAIN)
-	}) == nil && quiet
+	})
+	return quiet
 }
 
 // Finish says that nothing more will be sent, and waits for the peer to close its side. Without
@@ -192,23 +200,3 @@ func IsObjection(err error) bool {
 }
 
 func isTimeout(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
-
-// Ping sends Fluentd's UDP heartbeat and waits for the answer.
-func (e Endpoint) Ping(ctx context.Context, timeout time.Duration) error {
-	dialer := net.Dialer{Resolver: e.Nameserver.Resolver(), Timeout: e.ConnectTimeout}
-	socket, err := dialer.DialContext(ctx, "udp", e.Address)
-	if err != nil {
-		return e.Nameserver.NameIn(err)
-	}
-	defer socket.Close()
-	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-	_ = socket.SetDeadline(time.Now().Add(timeout))
-	beat := []byte{0}
-	if _, err = socket.Write(beat); err == nil {
-		_, err = socket.Read(beat)
-	}
-	if err != nil {
-		return fmt.Errorf("no answer to the UDP heartbeat (Fluent Bit gives none; use heartbeat_type tcp): %w", err)
-	}
-	return nil
-}

@@ -2,7 +2,6 @@
 package wire
 
 import (
-	"encoding/base64"
 	"encoding/binary"
 	"time"
 
@@ -11,97 +10,137 @@ import (
 	"sluice/internal/record"
 )
 
-// Format says how messages are written. It is safe for concurrent use.
+// Format says how messages are written.
 type Format struct {
-	Ack         bool        // ask for an ack
-	IntegerTime bool        // whole seconds in place of EventTime
-	Metadata    bool        // Fluent Bit's layout: [[time, metadata], body], and groups
-	Compressor  *Compressor // nil for none
-}
-
-// ID is a message's "chunk" option, which its ack repeats: a random series and a number within it.
-type ID struct {
-	Series [12]byte
-	Number uint32
+	Ack          bool        // ask for an ack
+	IntegerTime  bool        // whole seconds in place of EventTime
+	Metadata     bool        // Fluent Bit's layout: [[time, metadata], body], and groups
+	MarkReturned bool        // see IsMarkedReturned
+	Compressor   *Compressor // nil for none
 }
 
 const (
-	idBytes = 16
-	idText  = 24 // as base64
-
 	// optionsSize bounds what follows a message's entries.
 	optionsSize = 1 + len("-size") + msgp.Uint32Size + len("-chunk") + 1 + idText + len("-compressed-gzip")
 	// groupEndSize is the length of the entry that closes a group.
 	groupEndSize = 14
-
-	emptyMap = 0x80
-	pair     = 0x92
-	triple   = 0x93
-	bin32    = 0xc6
+	// PartOverhead bounds what AddPart adds to the piece itself.
+	PartOverhead = 200
 )
 
-func appendID(dst []byte, id ID) []byte {
-	var raw [idBytes]byte
-	binary.BigEndian.PutUint32(raw[copy(raw[:], id.Series[:]):], id.Number)
-	dst = msgp.AppendString(dst, "chunk")
-	return base64.StdEncoding.AppendEncode(append(dst, 0xa0|idText), raw[:])
-}
+// First bytes of msgpack values.
+const (
+	emptyMap    = 0x80
+	pair        = 0x92
+	triple      = 0x93
+	fixedString = 0xa0
+	bin32       = 0xc6
+	extension8  = 0xd7
+)
 
-// Message is a PackedForward message being written. A copy is a point that can be gone back to.
+// Message is a PackedForward message being written.
 type Message struct {
-	format         *Format
-	buffer         []byte
-	start, entries int // where in buffer the message and its entries begin
-	count          uint32
-	group          *record.Group // the one that is open
+	format *Format
+	buffer []byte
+	start  int // of the message, in buffer
+	// entries is where the entries start in buffer.
+	entries int
+	count   uint32
+	group   *record.Group // the one that is open
+
+	// frames has the start of each frame in buffer. It is nil if the message is not to be compressed.
+	frames []int
 }
 
 // Begin starts a message at the end of dst.
 func (f *Format) Begin(dst []byte, tag string) Message {
 	start := len(dst)
-	dst = append(msgp.AppendString(append(dst, triple), tag), bin32, 0, 0, 0, 0)
+	dst = msgp.AppendString(append(dst, triple), tag)
+	dst = append(dst, bin32, 0, 0, 0, 0)
 	return Message{format: f, buffer: dst, start: start, entries: len(dst)}
 }
 
 // Size returns a close upper bound of the message's length, uncompressed, if it ended now.
-func (m *Message) Size() int {
-	size := len(m.buffer) - m.start + optionsSize
+func (m *Message) Size() int { return m.end() - m.start + optionsSize }
+
+// end returns where the entries would end in buffer, once the open group is closed.
+func (m *Message) end() int {
 	if m.group != nil {
-		size += groupEndSize
+		return len(m.buffer) + groupEndSize
 	}
-	return size
+	return len(m.buffer)
 }
 
-// Add adds a record.
-func (m *Message) Add(view *record.View) {
+// Add adds a record. It returns false, and leaves the message as it was, if Size would then exceed
+// room. It also does so to keep records that fit a frame apart from those that do not, since a
+// message with one of the latter is not compressed.
+func (m *Message) Add(view *record.View, room int) (added bool) {
+	// Size is only an estimate, but saves copying a record that is far too large.
+	if view.Size() > 2*room {
+		return false
+	}
+	before := *m
+	m.appendRecord(view)
+	added = true
+	if m.format.Compressor != nil {
+		added = m.placeInFrame(view, &before)
+	}
+	if !added || m.Size() > room {
+		*m = before
+		return false
+	}
+	return true
+}
+
+// placeInFrame moves the record that was just appended to a new frame if the current one is too small
+// for it. It returns false if the record needs another message.
+func (m *Message) placeInFrame(view *record.View, before *Message) (placed bool) {
+	if before.count == 0 {
+		if m.end()-m.entries <= frameSize {
+			m.frames = append(make([]int, 0, 48), m.entries)
+		}
+		return true
+	}
+	if m.frames == nil {
+		return m.end()-len(before.buffer) > frameSize
+	}
+	if m.end()-m.frames[len(m.frames)-1] <= frameSize {
+		return true
+	}
+	// Fluent Bit 4 takes each frame by itself, so a frame ends after a whole entry and outside a group.
+	grown := m.buffer
+	*m = *before
+	m.buffer = grown[:len(before.buffer)]
+	m.enter(nil)
+	start := len(m.buffer)
+	m.frames = append(m.frames, start)
+	m.appendRecord(view)
+	return m.end()-start <= frameSize
+}
+
+func (m *Message) appendRecord(view *record.View) {
+	var metadata record.Value
 	if m.format.Metadata {
 		m.enter(view.Group)
-		m.buffer = appendMap(m.appendTime(append(m.buffer, pair, pair), view.Time), view.Metadata())
-	} else {
-		m.buffer = m.appendTime(append(m.buffer, pair), view.Time)
+		metadata = view.Metadata()
 	}
-	m.buffer = view.AppendPortableBody(m.buffer)
+	b := m.format.appendHeader(m.buffer, view.Time, metadata)
+	m.buffer = keepTime(view.AppendPortableBody(b), len(b), view.Time)
 	m.count++
 }
 
-// PartOverhead bounds what AddPart adds to the piece itself.
-const PartOverhead = 128
-
-// AddPart adds one numbered piece of a record that cannot go whole.
+// AddPart adds, to an empty message, one numbered piece of a record that cannot go whole.
+// Such a message is not compressed.
 func (m *Message) AddPart(at time.Time, piece []byte, id string, part, parts int) {
-	b := msgp.AppendMapHeader(m.appendTime(append(m.buffer, pair), at), 4)
+	b := m.format.appendHeader(m.buffer, at, nil)
+	body := len(b)
+	b = msgp.AppendMapHeader(b, 4)
 	b = msgp.AppendBytes(msgp.AppendString(b, record.BrokenKey), piece)
 	b = msgp.AppendString(msgp.AppendString(b, "__broken_id"), id)
 	b = msgp.AppendUint(msgp.AppendString(b, "__broken_part"), uint(part))
-	m.buffer = msgp.AppendUint(msgp.AppendString(b, "__broken_parts"), uint(parts))
+	b = msgp.AppendUint(msgp.AppendString(b, "__broken_parts"), uint(parts))
+	m.buffer = keepTime(b, body, at)
 	m.count++
-}
-
-func (m *Message) appendTime(dst []byte, t time.Time) []byte {
-	if m.format.IntegerTime {
-		return msgp.AppendUint32(dst, uint32(min(max(t.Unix(), 0), record.GroupEndSeconds-1)))
-	}
-	return record.AppendEventTime(dst, t)
 }
 
 // enter closes the open group and opens another, either of which may be nil. Groups never span
@@ -111,57 +150,36 @@ func (m *Message) enter(group *record.Group) {
 		return
 	}
 	if m.group != nil {
-		m.addMarker(record.GroupEndSeconds, nil, nil)
+		m.buffer = appendGroupMarker(m.buffer, record.GroupEndSeconds, nil, nil)
+		m.count++
 	}
-	if m.group = group; group != nil {
-		m.addMarker(record.GroupStartSeconds, group.Metadata, group.Body)
+	if group != nil {
+		m.buffer = appendGroupMarker(m.buffer, record.GroupStartSeconds, group.Metadata, group.Body)
+		m.count++
 	}
-}
-
-func (m *Message) addMarker(seconds uint32, metadata, body record.Value) {
-	b := binary.BigEndian.AppendUint64(append(m.buffer, pair, pair, 0xd7, 0), uint64(seconds)<<32)
-	m.buffer = appendMap(appendMap(b, metadata), body)
-	m.count++
-}
-
-func appendMap(dst []byte, value record.Value) []byte {
-	if value == nil {
-		return append(dst, emptyMap)
-	}
-	return append(dst, value...)
+	m.group = group
 }
 
 // End completes the message, and returns the buffer that Begin was given with the message added.
 func (m *Message) End(id ID) []byte {
 	m.enter(nil)
-	b, options := m.buffer, byte(1)
-	compressor := m.format.Compressor
-	if compressor != nil {
-		b = compressor.compressFrom(b, m.entries)
-		options++
+	b := m.buffer
+	compressed := false
+	if m.frames != nil {
+		b, compressed = m.format.Compressor.compress(b, m.frames)
 	}
 	binary.BigEndian.PutUint32(b[m.entries-4:], uint32(len(b)-m.entries))
-	if m.format.Ack {
-		options++
+
+	options := len(b) // where their count is
+	b = append(b, emptyMap|1)
+	b = msgp.AppendUint32(msgp.AppendString(b, "size"), m.count)
+	if compressed {
+		b[options]++
+		b = m.format.Compressor.appendOption(b)
 	}
-	b = msgp.AppendUint32(msgp.AppendString(append(b, emptyMap|options), "size"), m.count)
-	if compressor != nil {
-		b = msgp.AppendString(msgp.AppendString(b, "compressed"), compressor.method)
-	}
 	if m.format.Ack {
+		b[options]++
 		b = appendID(b, id)
 	}
 	return b
-}
-
-// appendProbe appends a message that has no entries and asks for an ack. It is in Forward mode,
-// because Fluent Bit takes an empty PackedForward message for an error and hangs up.
-func appendProbe(dst []byte, tag string, padding int, id ID) []byte {
-	dst = msgp.AppendArrayHeader(msgp.AppendString(append(dst, triple), tag), 0)
-	if padding == 0 {
-		return appendID(msgp.AppendMapHeader(dst, 1), id)
-	}
-	// Receivers skip an option that they do not know.
-	dst = appendID(msgp.AppendMapHeader(dst, 2), id)
-	return msgp.AppendBytes(msgp.AppendString(dst, "padding"), make([]byte, padding))
 }

@@ -88,10 +88,12 @@ func (r *replies) nextAck() (id ID, err error) {
 		return id, ErrWrongAck
 	}
 	var raw [idText]byte
-	if n, err := base64.StdEncoding.Decode(raw[:], text); err != nil || n != idBytes {
+	n, err := base64.StdEncoding.Decode(raw[:], text)
+	if err != nil || n != idBytes {
 		return id, ErrWrongAck
 	}
-	id.Number = binary.BigEndian.Uint32(raw[copy(id.Series[:], raw[:]):])
+	copy(id.Series[:], raw[:])
+	id.Number = binary.BigEndian.Uint32(raw[len(id.Series):])
 	return id, nil
 }
 

@@ -54,7 +54,7 @@ func TestAPeersOwnLimitIsFoundOnceAndCutsNoRecordThatFits(t *testing.T) {
 func TestAPeerThatAcksOnlyProbesIsGivenUp(t *testing.T) {
 	address, other := servePicky(t, func(length int) bool { return length > 100 }), forwardtest.Start(t)
 	r := start(t, "heartbeat_interval: 1h, servers: [%s, %s]", server("a", address, ""), server("s", other.Addr, "standby: true"))
-	r.send(padded(t, 1<<20, 10))
+	r.send(padded(t, 1<<20, 200))
 	wantEachOnce(t, 2, other) // whole
 }
 
@@ -62,7 +62,7 @@ func TestASilentPeerThatWakesIsRestoredBeforeTheAckTimeout(t *testing.T) {
 	all, servers := peers(t, 1)
 	all[0].Set(forwardtest.Silent)
 	r := start(t, "%s, %s, ack_response_timeout: 1h", servers, quickRecovery)
-	r.fleet.Load().peers[0].fail(errLostAck, "app")
+	r.peerList.Load().peers[0].fail(errLostAck, "app")
 	testenv.Eventually(t, "a probe goes unanswered", func() bool { return all[0].Seen() > 0 })
 	all[0].Set(forwardtest.Ack)
 	r.awaitPeer("a", 1)

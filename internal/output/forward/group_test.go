@@ -59,21 +59,22 @@ func TestExplainNamesTheKeyAndThePeer(t *testing.T) {
 	}
 }
 
-// runsOf returns how many messages the shares would take.
-func runsOf(events []output.Event, shares []share) (runs int) {
-	for _, s := range shares {
-		runs += len(slices.CompactFunc(slices.Clone(s.indexes), func(a, b int32) bool { return events[a].Tag == events[b].Tag }))
+// runsOf returns how many messages the groups would take.
+func runsOf(events []output.Event, groups []group) (runs int) {
+	for _, g := range groups {
+		runs += len(slices.CompactFunc(slices.Clone(g.indexes), func(a, b int32) bool { return events[a].Tag == events[b].Tag }))
 	}
 	return runs
 }
 
-func divide(r *rig, events []output.Event) (shares []share) {
-	f, p := r.fleet.Load(), r.takePlan()
-	defer r.releasePlan(p)
-	for _, s := range p.divide(events, nil, f.table, f.usable(nil)) {
-		shares = append(shares, share{s.peer, slices.Clone(s.indexes)})
+func divide(r *rig, events []output.Event) (groups []group) {
+	list := r.peerList.Load()
+	grouper := r.takeGrouper()
+	defer r.releaseGrouper(grouper)
+	for _, g := range grouper.group(events, nil, list, list.usable(nil)) {
+		groups = append(groups, group{g.peer, slices.Clone(g.indexes)})
 	}
-	return shares
+	return groups
 }
 
 func TestInterleavedTagsAreGrouped(t *testing.T) {
@@ -93,7 +94,7 @@ func TestInterleavedTagsAreGrouped(t *testing.T) {
 }
 
 // The plain way is to ask Explain about each event, and to keep them in the order given.
-func TestAPlanPlacesEachEventOnceAndKeepsEachKeysOrder(t *testing.T) {
+func TestGroupingPlacesEachEventOnceAndKeepsEachKeysOrder(t *testing.T) {
 	for _, settings := range []string{"", "hash_key_slice: 0..0", "hash_key: k", "hash_key: [k, m.k]", "hash_key: k, hash: bytesum"} {
 		for _, keepOrder := range []bool{false, true} {
 			r := build(t, "%s, %s", threeServers, settings)
@@ -113,7 +114,7 @@ func TestAPlanPlacesEachEventOnceAndKeepsEachKeysOrder(t *testing.T) {
 				for _, s := range divide(r, events) {
 					for _, index := range s.indexes {
 						where := r.Explain(events[index])
-						if before, seen := latest[where]; seen && before >= index || !strings.HasSuffix(where, r.fleet.Load().peers[s.peer].name) {
+						if before, seen := latest[where]; seen && before >= index || !strings.HasSuffix(where, s.peer.name) {
 							rt.Fatalf("event %d, with %s, is misplaced in %v", index, where, s)
 						}
 						latest[where], placed[index] = index, true
