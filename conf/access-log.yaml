@@ -23,9 +23,12 @@ pipeline:
       path: ${LOG_FILES}
       db: ${STATE_DIR}/tail.db
       read_from_head: on
-      buffer_max_size: 1M
+      # A longer line is skipped, with a warning and a count in Fluent Bit's metrics.
+      buffer_max_size: 32M
       skip_long_lines: on
       storage.type: filesystem
+      # Large files are read no faster than they are sent on.
+      storage.pause_on_chunks_overlimit: on
 
   outputs:
     - name: sluice

@@ -26,9 +26,12 @@ pipeline:
       multiline.parser: cri, docker
       db: ${STATE_DIR}/tail.db
       read_from_head: on
-      buffer_max_size: 1M
+      # A longer line is skipped, with a warning and a count in Fluent Bit's metrics.
+      buffer_max_size: 32M
       skip_long_lines: on
       storage.type: filesystem
+      # Large files are read no faster than they are sent on.
+      storage.pause_on_chunks_overlimit: on
 
   filters:
     - name: kubernetes
@@ -56,6 +59,7 @@ pipeline:
             connection_string: ${MONGO_URI}
             collection: $kubernetes['namespace_name']
             expire_after: 14d
+            indexes: [kubernetes.pod_name time _id]
             secondary: tenants_fallback
           - name: platform
             type: forward

@@ -29,6 +29,10 @@ extraVolumeMounts:
 
 extraPorts:
   - {name: sluice-metrics, port: 2021, containerPort: 2021, protocol: TCP}
+# The alerts read two ports, and annotations name one: the pods name sluice's, and the service Fluent Bit's.
+podAnnotations: {prometheus.io/scrape: "true", prometheus.io/port: "2021"}
+service:
+  annotations: {prometheus.io/scrape: "true", prometheus.io/port: "2020", prometheus.io/path: /api/v2/metrics/prometheus}
 serviceMonitor:
   enabled: true # where the Prometheus Operator is installed
   additionalEndpoints:
@@ -43,6 +47,8 @@ securityContext:
 resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 768Mi}
+nodeSelector:
+  kubernetes.io/os: linux
 tolerations:
   - operator: Exists
 terminationGracePeriodSeconds: 60
@@ -71,10 +77,13 @@ config:
         multiline.parser cri, docker
         DB               /var/lib/sluice/tail.db
         Read_from_Head   On
-        Buffer_Max_Size  1M
+        # A longer line is skipped, with a warning and a count in Fluent Bit's metrics.
+        Buffer_Max_Size  32M
         Skip_Long_Lines  On
         Refresh_Interval 5
         storage.type     filesystem
+        # Large files are read no faster than they are sent on.
+        storage.pause_on_chunks_overlimit On
   filters: |
     [FILTER]
         Name             kubernetes
@@ -105,3 +114,4 @@ config:
           database: logs
           collection: $kubernetes['namespace_name']
           expire_after: 14d
+          indexes: [kubernetes.pod_name time _id]

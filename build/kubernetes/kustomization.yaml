@@ -7,6 +7,7 @@ images:
 resources:
   - agent.yaml
   - aggregator.yaml
+  - metrics.yaml
   - network-policy.yaml
 configMapGenerator:
   - name: sluice-agent

@@ -173,3 +173,18 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, name: sluice.0}
             exp_annotations: {summary: "Fluent Bit on a discarded chunks of sluice.0"}
+
+  - name: the first skipped line is reported, and so is a later one
+    interval: 1m
+    input_series:
+      - series: 'fluentbit_input_long_line_skipped_total{instance="a", name="tail.0"}'
+        values: _x10 1x30 2x10
+    alert_rule_test:
+      - {alertname: SluiceLongLinesSkipped, eval_time: 9m, exp_alerts: []}
+      - {alertname: SluiceLongLinesSkipped, eval_time: 35m, exp_alerts: []}
+      - alertname: SluiceLongLinesSkipped
+        eval_time: 12m
+        exp_alerts: &skipped
+          - exp_labels: {severity: warning, instance: a, name: tail.0}
+            exp_annotations: {summary: "Fluent Bit on a skipped lines longer than Buffer_Max_Size"}
+      - {alertname: SluiceLongLinesSkipped, eval_time: 45m, exp_alerts: *skipped}

@@ -74,3 +74,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Fluent Bit on {{ $labels.instance }} discarded chunks of {{ $labels.name }}"
+
+      # Fluent Bit has this series only from the first such line on, so its appearing counts too.
+      - alert: SluiceLongLinesSkipped
+        expr: >-
+          increase(fluentbit_input_long_line_skipped_total[15m]) > 0
+          or (fluentbit_input_long_line_skipped_total > 0 unless last_over_time(fluentbit_input_long_line_skipped_total[1h] offset 15m))
+        labels: {severity: warning}
+        annotations:
+          summary: "Fluent Bit on {{ $labels.instance }} skipped lines longer than Buffer_Max_Size"

@@ -70,7 +70,7 @@ func TestManifestsFitTogether(t *testing.T) {
 	objects, configMaps := load(t)
 	var agent *apps.DaemonSet
 	var aggregator *apps.StatefulSet
-	var service *core.Service
+	services := map[string]*core.Service{}
 	for _, object := range objects {
 		switch object := object.(type) {
 		case *apps.DaemonSet:
@@ -78,9 +78,10 @@ func TestManifestsFitTogether(t *testing.T) {
 		case *apps.StatefulSet:
 			aggregator = object
 		case *core.Service:
-			service = object
+			services[object.Name] = object
 		}
 	}
+	service := services["sluice-aggregator"]
 	selects := func(selector map[string]string, pod core.PodTemplateSpec) bool {
 		return labels.SelectorFromSet(selector).Matches(labels.Set(pod.Labels))
 	}
@@ -95,6 +96,13 @@ func TestManifestsFitTogether(t *testing.T) {
 	}
 	if srv := "_" + service.Spec.Ports[0].Name + "._tcp." + service.Name + "."; !strings.Contains(configMaps["sluice-agent"], srv) {
 		t.Errorf("the agents do not look up %s", srv)
+	}
+	metrics := services["sluice-fluent-bit-metrics"]
+	for _, pod := range []core.PodTemplateSpec{agent.Spec.Template, aggregator.Spec.Template} {
+		const port = "prometheus.io/port"
+		if pod.Annotations[port] != "2021" || metrics.Annotations[port] != "2020" || !selects(metrics.Spec.Selector, pod) {
+			t.Error("the alerts need both sluice's metrics and Fluent Bit's to be scraped")
+		}
 	}
 	checkPod(t, agent.Spec.Template.Spec, nil, configMaps)
 	checkPod(t, aggregator.Spec.Template.Spec, aggregator.Spec.VolumeClaimTemplates, configMaps)
@@ -119,6 +127,9 @@ func checkPod(t *testing.T, pod core.PodSpec, claims []core.PersistentVolumeClai
 	}
 	if !strings.Contains(configuration, "[OUTPUT]") {
 		t.Error("a pod has no configuration")
+	}
+	if pod.NodeSelector["kubernetes.io/os"] != "linux" {
+		t.Error("a pod may land on a Windows node")
 	}
 	container := pod.Containers[0]
 	for _, mount := range container.VolumeMounts {

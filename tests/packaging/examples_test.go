@@ -2,6 +2,7 @@ package packaging
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -42,6 +43,7 @@ func TestShippedRunInFluentBit(t *testing.T) {
 	scenarios := map[string]func(s *site, path string){
 		"conf/fluent-bit.conf": imageDefault,
 		"helm/fluent-bit.conf": helmValues,
+		"long lines":           func(s *site, _ string) { longLines(s, "helm/fluent-bit.conf") },
 		"kubernetes":           func(s *site, _ string) { twoTiers(s, newSite(s.T, server)) },
 	}
 	for _, format := range []string{".conf", ".yaml"} {
@@ -134,8 +136,21 @@ func helmValues(s *site, path string) {
 	s.writePodLog("shop", "text", "line", 3)
 	f := s.start(path, nil)
 	s.awaitDocuments("shop", 3, bson.M{"log": "line", "kubernetes.labels.format": "text"})
-	s.probe()
+	s.ask("/") // as the kubelet's probes do
 	s.stop(f)
+}
+
+// A long line arrives whole. One past the limit is counted in the series that the alert reads.
+func longLines(s *site, path string) {
+	const length = 12 << 20
+	s.writePodLog("long", "text", strings.Repeat("x", length), 1)
+	s.writePodLog("longer", "text", strings.Repeat("x", 33_000_000), 1)
+	f := s.start(path, nil)
+	s.awaitDocuments("long", 1, bson.M{"$expr": bson.M{"$eq": bson.A{bson.M{"$strLenBytes": "$log"}, length}}})
+	agent.Must(s, f.Await("the count of skipped lines", func() bool {
+		return strings.Contains(s.ask("/api/v2/metrics/prometheus"), `fluentbit_input_long_line_skipped_total{name="tail.0"} 1`)
+	}))
+	s.stop(f, "Skipping long lines")
 }
 
 func twoTiers(node, aggregator *site) {
@@ -151,18 +166,21 @@ func twoTiers(node, aggregator *site) {
 	aggregator.awaitDocuments("shop", 3, bson.M{"level": "warn"})
 	agent.Expect(node, node.metricsAddr, map[string]int{"sluice_output_delivered_records_total id=agent": 3})
 	agent.Expect(node, aggregator.metricsAddr, map[string]int{"sluice_quota_records_total quota=default": 3})
-	node.probe()
-	aggregator.probe()
+	node.ask("/")
+	aggregator.ask("/")
 	node.stop(first)
 	aggregator.stop(second)
 }
 
-// probe asks what the kubelet's probes ask.
-func (s *site) probe() {
-	response, err := http.Get("http://" + testenv.Loopback(s.httpPort) + "/")
+// ask returns the answer of Fluent Bit's HTTP server.
+func (s *site) ask(path string) string {
+	response, err := http.Get("http://" + testenv.Loopback(s.httpPort) + path)
 	agent.Must(s, err)
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		s.Errorf("the probe got %s", response.Status)
+		s.Errorf("%s: %s", path, response.Status)
 	}
+	body, err := io.ReadAll(response.Body)
+	agent.Must(s, err)
+	return string(body)
 }

@@ -11,3 +11,4 @@ outputs:
     database: logs
     collection: $kubernetes['namespace_name']
     expire_after: 14d
+    indexes: [kubernetes.pod_name time _id]
