@@ -199,3 +199,20 @@ func checkBareKey(key string) error {
 	}
 	return nil
 }
+
+// ParseKey reads a setting that names one top-level key. Plain text is that key, dots and all. The other
+// spellings of a path are read too, and refused if they lead further in or name the tag.
+func ParseKey(text string) (string, error) {
+	if !HasPathSyntax(text) {
+		return text, nil
+	}
+	path, err := ParseWritablePath(text)
+	if err != nil {
+		return "", err
+	}
+	keys := path.Keys()
+	if len(keys) > 1 {
+		return "", fmt.Errorf("field path %q is nested, and this setting takes a top-level key, such as %s", text, keys[len(keys)-1])
+	}
+	return keys[0], nil
+}

@@ -164,3 +164,11 @@ func TestPathsAreToldFromGlobsAndText(t *testing.T) {
 		}
 	}
 }
+
+func TestParseKey(t *testing.T) {
+	for text, want := range map[string]string{"a": "a", "a.b": "a.b", "$a": "a", "[a]": "a", "$['a b']": "a b", "[a][b]": "", "$.a.b": "", "$TAG": ""} {
+		if got, err := record.ParseKey(text); got != want || (err == nil) != (want != "") {
+			t.Errorf("%s gives %q, %v", text, got, err)
+		}
+	}
+}
