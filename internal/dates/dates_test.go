@@ -56,20 +56,24 @@ func TestMissingParts(t *testing.T) {
 	for _, syslog := range []string{"MMM d HH:mm:ss", "MMM dd HH:mm:ss", "MMM ppd HH:mm:ss", "MMM  d HH:mm:ss", "%b %d %T", "RFC_3164"} {
 		check(syslog, "Dec 31 23:59:59", "2025-12-31T23:59:59Z")
 		check(syslog, "Jan 01 00:00:09", "2026-01-01T00:00:09Z")
-		check(syslog, "Mar  4 05:06:07", "2026-03-04T05:06:07Z")
+		check(syslog, "Mar  4 05:06:07", "2025-03-04T05:06:07Z")
+		check(syslog, "Jun 20 05:06:07", "2025-06-20T05:06:07Z")
+		check(syslog, "Jan  3 05:06:07", "2026-01-03T05:06:07Z")
+		check(syslog, "Jan  5 05:06:07", "2025-01-05T05:06:07Z")
 		check(syslog, "Feb 29 12:00:00", "2024-02-29T12:00:00Z")
 		check(syslog, "Feb 30 12:00:00", ErrNoSuchDate)
 	}
 	check("HH:mm", "23:59", "2025-12-31T23:59:00Z")
 	check("HH:mmXXX", "09:00+09:00", "2026-01-01T00:00:00Z")
+	check("EEE HH:mm", "Mon 10:00", "2025-12-29T10:00:00Z")
 	check("yyyy-MM", "2024-05", "2024-05-01T00:00:00Z")
 	check("EEE MMM d", "Mon Dec 31", "2025-12-31T00:00:00Z")
 	check("MMdd HH:mm:ss.SSSSSS", "1231 10:00:00.000123", "2025-12-31T10:00:00.000123Z")
 
 	syslog := newParser(t, "en", "UTC", "MMM d")
 	expect(t, syslog, time.Date(2025, 12, 31, 23, 0, 0, 0, time.UTC), "Jan 1", "2026-01-01T00:00:00Z")
-	expect(t, syslog, time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC), "Feb 29", "2028-02-29T00:00:00Z")
-	expect(t, syslog, time.Date(2100, 6, 1, 0, 0, 0, 0, time.UTC), "Feb 29", "2104-02-29T00:00:00Z")
+	expect(t, syslog, time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC), "Feb 29", "2024-02-29T00:00:00Z")
+	expect(t, syslog, time.Date(2104, 1, 1, 0, 0, 0, 0, time.UTC), "Feb 29", "2096-02-29T00:00:00Z")
 }
 
 func TestZones(t *testing.T) {
@@ -113,6 +117,12 @@ func TestCounts(t *testing.T) {
 	check("UNIX", "9999999999999999999", ErrNoSuchDate)
 	check("UNIX", "1e9", ErrNoMatch)
 	check("UNIX_MS", "1700000000123.5", "2023-11-14T22:13:20.1235Z")
+	check("UNIX_MS", "1700000000.5", "2023-11-14T22:13:20.5Z")
+	check("UNIX_NS", "1700000000.123456789", "2023-11-14T22:13:20.123456789Z")
+	check("UNIX_MS", "-155", "1969-12-31T23:59:59.845Z")
+	for _, count := range []string{"1700000000", "1700000000000", "1700000000000000"} {
+		expect(t, newParser(t, "en", "UTC", "UNIX_US", "UNIX_MS", "UNIX"), newYear, count, "2023-11-14T22:13:20Z")
+	}
 	check("UNIX_US", "1700000000123456", "2023-11-14T22:13:20.123456Z")
 	check("UNIX_NS", "1700000000123456789", "2023-11-14T22:13:20.123456789Z")
 	check("%s.%L", "1700000000.123", "2023-11-14T22:13:20.123Z")
@@ -152,6 +162,41 @@ func TestWhereJavaDiffers(t *testing.T) {
 	expect(t, newParser(t, "de", "UTC"), newYear, "Tue, 3 Dec 2024 11:05:30 EST", "2024-12-03T16:05:30Z")
 }
 
+func TestPatternsDoWhatTheirWriterMeant(t *testing.T) {
+	check := checker(t, "UTC")
+	for _, pattern := range []string{
+		"%Y-%m-%dT%H:%M:%S.%LZ", "%FT%T.%N%z", "yyyy-MM-ddTHH:mm:ss.SSSZ", "yyyy-MM-dd'T'HH:mm[:ss.SSS]X",
+		"RFC3339", "rfc-3339", "RFC3339Nano", "ISO 8601", "%iso8601", "iso_nanos",
+	} {
+		check(pattern, "2024-03-01T10:03:30Z", "2024-03-01T10:03:30Z")
+		check(pattern, "2024-03-01T10:03:30.25Z", "2024-03-01T10:03:30.25Z")
+		check(pattern, "2024-03-01T10:03:30.Z", ErrNoMatch)
+	}
+	check("yyyy-MM-dd HH:mm a", "2024-03-01 03:15 PM", "2024-03-01T15:15:00Z")
+	check("yyyy-MM-dd HH:mm a", "2024-03-01 12:15 AM", "2024-03-01T00:15:00Z")
+	check("yyyy-MM-dd HH:mm ZZZ", "2024-03-01 10:00 Europe/Paris", "2024-03-01T09:00:00Z")
+	check("[yyyy-MM-dd][dd/MM/yyyy] HH:mm", "01/03/2024 10:00", "2024-03-01T10:00:00Z")
+	check("yyyy/MM/dd/'app-'yyyy-MM-dd", "2024/03/01/app-2024-03-01", "2024-03-01T00:00:00Z")
+	for _, text := range []string{"2024-03-01 10:03:30 MSK", "2024-03-01 10:03:30 +0300 MSK", "2024-03-01T10:03:30 Europe/Moscow"} {
+		expect(t, newParser(t, "en", "UTC"), newYear, text, "2024-03-01T07:03:30Z")
+	}
+	expect(t, newParser(t, "en", "UTC"), newYear, "2024-03-01 10:03:30 PM", ErrUnknownZone)
+}
+
+func TestCommasInAListOfPatterns(t *testing.T) {
+	for text, want := range map[string]int{
+		"MMM d, yyyy": 1, "EEE, d MMM yyyy HH:mm:ss,SSS": 1, "%F, %T": 1,
+		"ISO8601, UNIX_MS": 2, "%F, UNIX": 2, "%F,%s": 2, "yyyy-MM-dd, dd/MM/yyyy": 2,
+	} {
+		if got := SplitPatterns(text); len(got) != want {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+	if _, err := New([]string{"MMM d", "yyyy"}, Zone{}, Locale{}); err == nil || !strings.Contains(err.Error(), `"MMM d, yyyy"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestPatternsAreTriedInOrder(t *testing.T) {
 	parser := newParser(t, "en", "UTC", "MM/dd/yyyy", "dd/MM/yyyy", "UNIX")
 	expect(t, parser, newYear, "01/02/2025", "2025-01-02T00:00:00Z")
@@ -161,18 +206,43 @@ func TestPatternsAreTriedInOrder(t *testing.T) {
 
 func TestBadSettings(t *testing.T) {
 	for pattern, want := range map[string]string{
-		"":                    "neither a date nor a time",
-		"yyyy-MM-ddTHH:mm":    "as in 'T'",
-		"ISO_DATETIME":        "no format's name",
-		"yyyy-mm-dd":          "the month is M",
-		"yyyy-MM-dd HH:MM:ss": "no minutes",
-		"yyyy-MM-dd hh:mm":    "24-hour clock is H",
-		"yyyy dd":             "no month",
-		"yyyy-MM-ddd":         "at most 2",
-		"yyyy 'at":            "not closed",
-		"yyyy]":               "has no [",
-		"%Y %q":               "%q is no",
-		"%Y %":                "middle of a % code",
+		"":                          "neither a date nor a time",
+		"yyyy-MM-dd at HH:mm":       "as in 't'",
+		"yyyy-MM-DD":                "the day of the month is dd",
+		"%Y-%m-%j":                  "the day of the month is dd",
+		"yyyy-MM-ww":                "the day of the month is dd",
+		"yyyy-MM-ee":                "a weekday but no day",
+		"HH:mm:SS":                  "those are ss",
+		"%H:%M.%L":                  "those are ss",
+		"%H:%M:%s":                  "the second of the minute is %S",
+		"%F %T.%s":                  "the second of the minute is %S",
+		"HH:MM":                     "minutes are mm",
+		"yyyy-MM-dd HH:MM":          "minutes are mm",
+		"yyyy-MM-dd[ HH:MM]":        "minutes are mm",
+		"%F %H:%m":                  "minutes are mm",
+		"%F %H:%H":                  "minutes are mm",
+		"%Y-%m-%D":                  "twice",
+		"%F %T.%d":                  "the fraction of a second is S",
+		"%F %T.%S":                  "the fraction of a second is S",
+		"HH:mm:ss.ms":               "the fraction of a second is S",
+		"HH:mm:ss.sss":              "that is SSS",
+		"HH:mm:ss.nnn":              "that is SSS",
+		"hh:mm A":                   "AM or PM is a",
+		"a yyyy-MM-dd":              "the weekday is EEE",
+		"2006-01-02T15:04:05Z07:00": "Go layout",
+		"%F HH:mm":                  "mixes",
+		"%YYYY-%MM-%DD":             "mixes",
+		"%{TIMESTAMP_ISO8601}":      "grok's notation",
+		"ISO_DATETIM":               "no format's name",
+		"yyyy-mm-dd":                "the month is M",
+		"yyyy-MM-dd HH:MM:ss":       "no minutes",
+		"yyyy-MM-dd hh:mm":          "24-hour clock is H",
+		"yyyy dd":                   "no month",
+		"yyyy-MM-ddd":               "at most 2",
+		"yyyy 'at":                  "not closed",
+		"yyyy]":                     "has no [",
+		"%Y %q":                     "%q is no",
+		"%Y %":                      "middle of a % code",
 	} {
 		if _, err := New([]string{pattern}, Zone{}, Locale{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q in it", pattern, err, want)

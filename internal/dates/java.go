@@ -19,14 +19,15 @@ func (b *builder) addJava(pattern string) error {
 	for pattern != "" {
 		c, size := pattern[0], 1
 		switch {
-		case isLetter(c):
+		case isLetter(c) && c != 'T': // T is no pattern letter, and ISO 8601 has it before the time
 			size = len(pattern) - len(strings.TrimLeft(pattern, pattern[:1]))
 			if err := b.addLetters(c, size); err != nil {
 				return err
 			}
 		case c == '\'':
 			var text string
-			if text, size = unquote(pattern); size == 0 {
+			text, size = unquote(pattern)
+			if size == 0 {
 				return errors.New("a quote is not closed")
 			}
 			b.addText(text, 1)
@@ -89,13 +90,16 @@ func mostLetters(letter byte) int {
 }
 
 func (b *builder) addLetters(letter byte, count int) error {
-	if most := mostLetters(letter); most == 0 {
-		return fmt.Errorf("it is no format's name, and %c is no supported pattern letter; text goes in quotes, as in '%c'",
-			letter, letter)
-	} else if count > most {
+	most := mostLetters(letter)
+	usesWeeks := letter == 'w' || (letter == 'e' || letter == 'c') && count <= 2
+	switch {
+	case most == 0:
+		return fmt.Errorf("it is no format's name, and %c is no supported pattern letter; text goes in quotes, as in '%[1]c'", letter)
+	case letter == 's' && count > most, letter == 'n' && count > 1 && count < most:
+		return fmt.Errorf("%s is not the fraction of a second; that is %s", strings.Repeat(string(letter), count), strings.Repeat("S", count))
+	case count > most:
 		return fmt.Errorf("%c can stand at most %d times in a row", letter, most)
-	}
-	if usesWeeks := letter == 'w' || (letter == 'e' || letter == 'c') && count <= 2; usesWeeks && b.weeks.minDays == 0 {
+	case usesWeeks && b.weeks.minDays == 0:
 		return fmt.Errorf("%c needs to know how the locale's country counts weeks; use en-US or, for ISO weeks, en-GB", letter)
 	}
 	switch letter {
@@ -143,16 +147,16 @@ func (b *builder) addLetters(letter byte, count int) error {
 	case 's':
 		b.addNumber(second, asWritten, count, 2)
 	case 'S':
-		b.add(element{kind: fraction, field: nanosecond, min: count, max: count})
+		b.addFraction(count)
 	case 'n':
 		b.addNumber(nanosecond, asWritten, count, 9)
 	case 'A':
 		b.addNumber(nanoOfDay, milliseconds, count, 9)
 	case 'N':
 		b.addNumber(nanoOfDay, asWritten, count, 14)
-	case 'X', 'x', 'Z', 'O':
+	case 'X', 'x', 'O':
 		b.add(element{kind: offset})
-	case 'z', 'v', 'V':
+	case 'z', 'v', 'V', 'Z': // Logstash's ZZZ is a zone's name
 		b.add(element{kind: offsetOrZone})
 	case 'p':
 		b.add(element{kind: spaces})

@@ -1,7 +1,7 @@
 package dates
 
 import (
-	"errors"
+	"slices"
 	"strings"
 	"time"
 )
@@ -132,14 +132,22 @@ func (b *builder) addText(text string, minSpaces int) {
 }
 
 func (b *builder) finish() (layout, error) {
-	var present fieldSet
 	for i := len(b.elements) - 1; i >= 0; i-- {
 		b.fitToNeighbours(i)
-		if e := b.elements[i]; e.isDigits() || e.kind == name {
-			present |= 1 << e.field
-		}
 	}
-	return layout{elements: b.elements, weeks: b.weeks}, checkComplete(present)
+	return layout{elements: b.elements, weeks: b.weeks}, partsOf(b.elements).check()
+}
+
+// addFraction makes a fraction optional, together with its dot or comma, where that follows a number.
+// Many loggers leave out a fraction of zero.
+func (b *builder) addFraction(digits int) {
+	e := element{kind: fraction, field: nanosecond, min: digits, max: digits}
+	last := len(b.elements) - 1
+	if last > b.sealed && b.elements[last-1].isDigits() && (b.elements[last].text == "." || b.elements[last].text == ",") {
+		b.elements = slices.Insert(b.elements, last, element{kind: optional, span: 2})
+		b.sealed = len(b.elements) + 1
+	}
+	b.add(e)
 }
 
 // fitToNeighbours settles what depends on the elements around one. Those after it must be settled already.
@@ -160,23 +168,4 @@ func (b *builder) fitToNeighbours(i int) {
 		// Many loggers trim trailing zeros, and a width matters only to tell numbers apart.
 		e.min, e.max = 1, maxDigits
 	}
-}
-
-// checkComplete refuses a pattern whose every result would be a guess.
-func checkComplete(present fieldSet) error {
-	switch {
-	case present.has(hourOfHalf) && !present.has(afternoon):
-		return errors.New("a 12-hour clock needs AM or PM (a, %p); the 24-hour clock is H, or %H")
-	case present.has(minute) && !present.has(hour) && !present.has(hourOfHalf):
-		return errors.New("it has minutes (m, %M) but no hour; the month is M, or %m")
-	case present.has(second) && !present.has(minute):
-		return errors.New("it has seconds but no minutes (m, %M)")
-	case present.has(day) && !present.has(month):
-		return errors.New("it has a day of the month but no month (M, %m)")
-	case present.has(week) && !present.has(year):
-		return errors.New("it has a week but no year")
-	case present&(dateFields|1<<hour|1<<hourOfHalf|1<<nanoOfDay|1<<epochSecond) == 0:
-		return errors.New("it reads neither a date nor a time")
-	}
-	return nil
 }

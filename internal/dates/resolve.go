@@ -8,6 +8,9 @@ const (
 	firstSecond = -62167219200
 	lastSecond  = 253402300799
 
+	// A text without a year may lie this far after the record's time, for wrong clocks and zones.
+	maxSecondsAhead = 3 * secondsPerDay
+
 	dateFields fieldSet = 1<<year | 1<<month | 1<<day | 1<<dayOfYear | 1<<week
 )
 
@@ -19,10 +22,7 @@ func (p *Parser) resolve(f *fields, l *layout, text []byte, near time.Time) (tim
 		return time.Time{}, ErrNoSuchDate
 	}
 	if f.seen.has(epochSecond) {
-		if f.beforeEpoch {
-			return inRange(-f.values[epochSecond], -nanos)
-		}
-		return inRange(f.values[epochSecond], nanos)
+		return f.sinceEpoch(nanos)
 	}
 
 	var date int64
@@ -31,10 +31,13 @@ func (p *Parser) resolve(f *fields, l *layout, text []byte, near time.Time) (tim
 		date, ok = f.dateIn(int(f.values[year]), l.weeks)
 		ok = ok && (!f.seen.has(weekday) || int64(weekdayOf(date)) == f.values[weekday])
 	case f.seen&dateFields != 0:
-		date, ok = f.dateInNearestYear(p.wallOf(near, f, text)-clock, l.weeks)
+		date, ok = f.dateInLatestYear(p.wallOf(near, f, text)-clock, l.weeks)
 	default:
 		midnight := time.Unix(p.wallOf(near, f, text)-clock, 0)
 		date = midnight.Round(24 * time.Hour).Unix()
+		if f.seen.has(weekday) {
+			date -= (int64(weekdayOf(date)) - f.values[weekday] + 7) % 7 * secondsPerDay
+		}
 	}
 	if !ok {
 		return time.Time{}, ErrNoSuchDate
@@ -44,6 +47,23 @@ func (p *Parser) resolve(f *fields, l *layout, text []byte, near time.Time) (tim
 		return time.Time{}, ErrUnknownZone
 	}
 	return inRange(date+clock-east, nanos)
+}
+
+// isEarlyCount reports whether a count of units smaller than a second lands before March 1973, as
+// any count of seconds of our era does when it is read as milliseconds.
+func (f *fields) isEarlyCount() bool { return f.epochPlaces > 0 && f.values[epochSecond] < 1e8 }
+
+func (f *fields) sinceEpoch(nanos int64) (time.Time, error) {
+	seconds := f.values[epochSecond]
+	// 1700000000.5 is a count of seconds, whatever the pattern's unit.
+	if f.epochHasFraction && f.isEarlyCount() {
+		perSecond := int64(powerOfTen(f.epochPlaces))
+		seconds, nanos = seconds*perSecond+nanos*perSecond/1e9, f.epochFraction
+	}
+	if f.beforeEpoch {
+		return inRange(-seconds, -nanos)
+	}
+	return inRange(seconds, nanos)
 }
 
 func inRange(seconds, nanos int64) (time.Time, error) {
@@ -71,8 +91,12 @@ func (f *fields) timeOfDay() (seconds, nanos int64, ok bool) {
 			return 0, 0, false
 		}
 		h = f.values[hourOfHalf] + 12*f.values[afternoon]
-	} else if f.seen.has(hour) && f.seen.has(afternoon) && h/12 != f.values[afternoon] {
-		return 0, 0, false
+	} else if f.seen.has(hour) && f.seen.has(afternoon) {
+		// With AM or PM, the writer of H meant a 12-hour clock. 15:00 PM is clear all the same.
+		if h > 12 && h/12 != f.values[afternoon] {
+			return 0, 0, false
+		}
+		h = h%12 + 12*f.values[afternoon]
 	}
 	if s == 60 && m == 59 {
 		s = 59 // Unix time has no leap seconds
@@ -125,23 +149,17 @@ func (w weekRule) startOfYear(y int) int64 {
 	return inFirstWeek.Unix() - int64(inFirstWeek.Weekday()-w.firstDay+7)%7*secondsPerDay
 }
 
-func (f *fields) dateInNearestYear(near int64, weeks weekRule) (best int64, found bool) {
-	middle := time.Unix(near, 0).UTC().Year()
-	// The wider search is for 29 February, which can be four years away.
-	for _, reach := range [...]int{1, 4} {
-		for y := middle - reach; y <= middle+reach; y++ {
-			if date, ok := f.dateIn(y, weeks); ok && (!found || distance(date, near) < distance(best, near)) {
-				best, found = date, true
-			}
-		}
-		// One found a year away may have a nearer rival just outside the reach.
-		if found && distance(best, near) <= 365*secondsPerDay {
-			break
+// dateInLatestYear returns the latest date that the fields can name, since logs come from the past.
+func (f *fields) dateInLatestYear(today int64, weeks weekRule) (int64, bool) {
+	const yearsBetweenLeapDays = 8 // around 2100
+	latest := today + maxSecondsAhead
+	lastYear := time.Unix(latest, 0).UTC().Year()
+	for y := lastYear; y >= lastYear-yearsBetweenLeapDays; y-- {
+		if date, ok := f.dateIn(y, weeks); ok && date <= latest {
+			return date, true
 		}
 	}
-	return best, found
+	return 0, false
 }
-
-func distance(a, b int64) int64 { return max(a-b, b-a) }
 
 func weekdayOf(date int64) time.Weekday { return time.Unix(date, 0).UTC().Weekday() }

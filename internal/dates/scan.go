@@ -18,6 +18,10 @@ type fields struct {
 	// beforeEpoch and epochPlaces are the sign and unit of epochSecond, which also apply to a fraction after it.
 	beforeEpoch bool
 	epochPlaces int
+	// epochHasFraction says that a fraction followed a count of units smaller than a second.
+	// epochFraction is that fraction, in billionths of the unit.
+	epochHasFraction bool
+	epochFraction    int64
 	// zoneStart and zoneEnd are where the zone's name stands in the text.
 	zoneStart, zoneEnd int
 }
@@ -133,6 +137,7 @@ func (f *fields) scanFraction(e *element, text []byte, at int) int {
 	}
 	if f.epochPlaces > 0 {
 		f.values[nanosecond] += int64(value / powerOfTen(f.epochPlaces))
+		f.epochHasFraction, f.epochFraction = true, int64(value)
 	} else {
 		f.set(nanosecond, int64(value))
 	}
@@ -150,7 +155,8 @@ func (f *fields) scanEpoch(e *element, text []byte, at int) int {
 	}
 	perSecond := powerOfTen(e.max)
 	f.set(epochSecond, int64(min(value/perSecond, lastSecond+1)))
-	if f.epochPlaces = e.max; e.max > 0 {
+	f.epochPlaces = e.max
+	if e.max > 0 {
 		f.set(nanosecond, int64(value%perSecond*powerOfTen(9-e.max)))
 	}
 	return at + count

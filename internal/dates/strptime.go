@@ -39,7 +39,7 @@ func (b *builder) addCode(code byte, width int) error {
 		if width > 0 {
 			digits = width
 		}
-		b.add(element{kind: fraction, field: nanosecond, min: digits, max: digits})
+		b.addFraction(digits)
 	}
 	switch code {
 	case 'Y', 'G':

@@ -1,6 +1,7 @@
 package dates
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"sync"
@@ -15,22 +16,32 @@ type Zone struct {
 
 // UnmarshalText reads Europe/Berlin, UTC, +02:00 or GMT+2.
 func (z *Zone) UnmarshalText(text []byte) error {
-	var f fields
-	if f.scanOffset(text, 0) == len(text) && !f.impossible {
-		z.loaded = time.FixedZone(string(text), int(f.values[utcOffset]))
+	z.loaded = offsetZone(text)
+	if z.loaded != nil {
 		return nil
 	}
 	loaded, err := time.LoadLocation(string(text))
 	if err != nil {
-		return fmt.Errorf("%q is not a time zone: write a name such as Europe/Berlin, or an offset such as +02:00", text)
+		return fmt.Errorf("%q is not a time zone: write a name such as Europe/Berlin, an offset such as +02:00, or $tz for the field tz", text)
 	}
 	z.loaded = loaded
 	return nil
 }
 
-func (z Zone) String() string { return z.location().String() }
+// offsetZone returns the zone of a text that is an offset, and otherwise nil.
+func offsetZone(text []byte) *time.Location {
+	var f fields
+	end := f.scanOffset(text, 0)
+	if end != len(text) || f.impossible {
+		return nil
+	}
+	return time.FixedZone(string(text), int(f.values[utcOffset]))
+}
 
-func (z Zone) location() *time.Location {
+func (z Zone) String() string { return z.Location().String() }
+
+// Location returns the zone as the time package has it.
+func (z Zone) Location() *time.Location {
 	if z.loaded == nil {
 		return time.UTC
 	}
@@ -133,12 +144,15 @@ func (p *Parser) offsetAt(wall int64, f *fields, text []byte) (east int64, known
 		return f.values[utcOffset], true
 	}
 	if !f.seen.has(zoneName) {
+		if p.zone == nil {
+			return 0, false
+		}
 		return offsetIn(p.zone, wall), true
 	}
 	name := text[f.zoneStart:f.zoneEnd]
 	// The configured zone knows best what an abbreviation means there: CST in Shanghai is not Chicago's.
 	for _, days := range [...]int64{0, -1, 1, -182, 182} {
-		if own, east := time.Unix(wall+days*secondsPerDay, 0).In(p.zone).Zone(); own == string(name) {
+		if own, east := time.Unix(wall+days*secondsPerDay, 0).In(cmp.Or(p.zone, time.UTC)).Zone(); own == string(name) {
 			return int64(east), true
 		}
 	}
@@ -177,16 +191,16 @@ type regionCache struct {
 }
 
 func (c *regionCache) find(name []byte) *time.Location {
+	if len(name) == 0 || len(name) > maxZoneName {
+		return nil
+	}
 	c.mu.RLock()
 	region, cached := c.byName[string(name)]
 	c.mu.RUnlock()
 	if cached {
 		return region
 	}
-	// These would load the agent's own zone, or a placeholder, and say nothing of the writer's.
-	if key := string(name); key != "Local" && key != "Factory" && name[0] <= 'Z' {
-		region, _ = time.LoadLocation(key)
-	}
+	region = loadZone(string(name))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.byName == nil || len(c.byName) >= maxRegions {
@@ -194,4 +208,22 @@ func (c *regionCache) find(name []byte) *time.Location {
 	}
 	c.byName[string(name)] = region
 	return region
+}
+
+// loadZone reads an offset, a name from the time zone database or an abbreviation. It returns nil for other text.
+func loadZone(name string) *time.Location {
+	if zone := offsetZone([]byte(name)); zone != nil {
+		return zone
+	}
+	// These would load the agent's own zone, or a placeholder, and say nothing of the writer's.
+	if name == "Local" || name == "Factory" || name[0] > 'Z' {
+		return nil
+	}
+	if zone, err := time.LoadLocation(name); err == nil {
+		return zone
+	}
+	if east, ok := findAbbreviation([]byte(name)); ok {
+		return time.FixedZone(name, int(east))
+	}
+	return nil
 }

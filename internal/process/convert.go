@@ -25,7 +25,7 @@ type conversion func(f *field, scratch *[]byte) (record.Value, error)
 
 func (s *convertSettings) build(*Shared) func() worker {
 	if s.At.Has("to") == s.At.Has("class_name") {
-		s.At.Errorf("needs either to or className")
+		s.At.Errorf("needs either to or className; LogHub's default is to: string")
 	}
 	convert := map[string]conversion{
 		"int": toInteger(64), "java.lang.Long": toInteger(64), "java.lang.Integer": toInteger(32),
@@ -35,15 +35,26 @@ func (s *convertSettings) build(*Shared) func() worker {
 		"string": toString, "java.lang.String": toString,
 		"ip": toAddress, "java.net.InetAddress": toAddress,
 	}[s.To+s.ClassName]
-	return fieldWorkers(&s.Common, &s.Source, &s.Target, oneValue, func() fieldWorker { return &converter{convert: convert} })
+	takesLists := s.To == "string" || s.ClassName == "java.lang.String"
+	return fieldWorkers(&s.Common, &s.Source, &s.Target, oneValue, func() fieldWorker {
+		return &converter{convert: convert, takesLists: takesLists}
+	})
 }
 
 type converter struct {
-	convert conversion
-	scratch []byte
+	convert    conversion
+	takesLists bool // whether a list is one value to it
+	scratch    []byte
 }
 
 func (c *converter) apply(f *field) error {
+	if c.takesLists {
+		return c.convertOne(f)
+	}
+	return f.eachItem(c.convertOne)
+}
+
+func (c *converter) convertOne(f *field) error {
 	value, err := c.convert(f, &c.scratch)
 	f.set(value)
 	return err

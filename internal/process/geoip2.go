@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/netip"
+	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
 	"sluice/internal/config"
 	"sluice/internal/process/geoip"
-	"sluice/internal/record"
 	"sluice/internal/telemetry"
 )
 
@@ -20,38 +21,85 @@ type geoip2Settings struct {
 	Source
 	Target
 	Database config.File `key:"database" alias:"geoipdb" doc:"A MaxMind database, read again when it is replaced. By default the top-level geoip2data."`
-	Types    []string    `key:"types" default:"all" enum:"all,country,registered_country,represented_country,city,continent,postal,subdivisions,location,asn,registredcountry,subdivision" doc:"The parts of the result."`
+	Types    []string    `key:"types" default:"all" doc:"The parts of the result: all, or any of country, registered_country, represented_country, city, continent, postal, subdivisions, location and asn. A leading minus leaves one out."`
 	Locale   string      `key:"locale" default:"en" doc:"The language of place names."`
+	Extended bool        `key:"extended_format" doc:"Give every part as a map, and every place with its geoname_id. A continent then has its code too."`
+	CodeKey  string      `key:"iso_code_key" default:"code" doc:"The key of a country's or a subdivision's ISO code."`
 }
 
 func (s *geoip2Settings) build(shared *Shared) func() worker {
+	format := geoip.Format{Parts: s.parts(), Locale: s.Locale, Extended: s.Extended, CodeKey: s.CodeKey}
+	if s.CodeKey == "name" || s.CodeKey == "geoname_id" {
+		s.At.Key("iso_code_key").Errorf("a place has the key %s already; choose another, such as iso_code", s.CodeKey)
+	}
 	var locator geoLocator
-	if database, err := openGeoDatabase(shared, cmp.Or(s.Database, shared.geoip2data)); err != nil {
+	database, err := openGeoDatabase(shared, cmp.Or(s.Database, shared.geoip2data))
+	if err == nil {
+		locator.view = database.View(format)
+		err = database.CheckFormat(format)
+	}
+	if err != nil {
 		s.At.Key("database").Errorf("%v", err)
-	} else {
-		locator.view = database.View(s.parts(), s.Locale)
 	}
 	return fieldWorkers(&s.Common, &s.Source, &s.Target, oneValue, func() fieldWorker { return locator })
 }
 
-func (s *geoip2Settings) parts() (parts geoip.Parts) {
+// parts reads the types setting. A list that only leaves parts out starts from all of them.
+func (s *geoip2Settings) parts() geoip.Parts {
+	var wanted, unwanted geoip.Parts
+	for i, text := range s.Types {
+		name, negated := strings.CutPrefix(text, "-")
+		parts, err := geoPartsNamed(name, negated)
+		switch {
+		case err != nil:
+			s.At.Key("types").Index(i).Errorf("%v", err)
+		case negated:
+			unwanted |= parts
+		default:
+			wanted |= parts
+		}
+	}
+	parts := cmp.Or(wanted, geoip.AllParts) &^ unwanted
+	if parts == 0 {
+		s.At.Key("types").Errorf("leaves out every part")
+	}
+	return cmp.Or(parts, geoip.AllParts)
+}
+
+func geoPartsNamed(name string, negated bool) (geoip.Parts, error) {
 	byName := map[string]geoip.Parts{
 		"all": geoip.AllParts, "country": geoip.Country, "registered_country": geoip.RegisteredCountry,
 		"represented_country": geoip.RepresentedCountry, "city": geoip.City, "continent": geoip.Continent,
 		"postal": geoip.Postal, "subdivisions": geoip.Subdivisions, "location": geoip.Location, "asn": geoip.ASN,
-		"registredcountry": geoip.RegisteredCountry, "subdivision": geoip.Subdivisions, // LogHub's spellings
 	}
-	for _, name := range s.Types {
-		parts |= byName[name]
+	names := slices.Sorted(maps.Keys(byName))
+	if found, ok := config.Lookup(name, names); ok {
+		return byName[found], nil
 	}
-	return cmp.Or(parts, geoip.AllParts)
+	// The rest are LogHub's, where types also chooses among the keys inside a part.
+	switch config.Fold(name) {
+	case "registredcountry":
+		return geoip.RegisteredCountry, nil
+	case "subdivision":
+		return geoip.Subdivisions, nil
+	case "name", "code":
+		if negated {
+			return 0, fmt.Errorf("a place always has its %s; a later modify step can remove it", name)
+		}
+		return 0, nil
+	case "latitude", "longitude", "timezone", "accuracyradius":
+		return 0, fmt.Errorf("%s is a key of the part location; write that", name)
+	}
+	return 0, fmt.Errorf("unknown value %q%s", name, config.Hint(name, names))
 }
 
 type geoLocator struct {
 	view *geoip.View
 }
 
-func (l geoLocator) apply(f *field) error {
+func (l geoLocator) apply(f *field) error { return f.eachItem(l.locate) }
+
+func (l geoLocator) locate(f *field) error {
 	address, err := addressIn(f.value)
 	if err != nil {
 		return err
@@ -61,26 +109,6 @@ func (l geoLocator) apply(f *field) error {
 		f.set(answer)
 	}
 	return err
-}
-
-var errNotAnAddress = errors.New("the value is not an IP address")
-
-// addressIn reads an IP address, which may stand in brackets. An IPv4 address has one form however it was written.
-func addressIn(value record.Value) (netip.Addr, error) {
-	raw, ok := value.Text()
-	if !ok {
-		return netip.Addr{}, errNotText
-	}
-	text := strings.TrimSpace(view(raw))
-	if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
-		text = text[1 : len(text)-1]
-	}
-	address, err := netip.ParseAddr(text)
-	if err != nil {
-		return netip.Addr{}, errNotAnAddress
-	}
-	// A zone can be any text of any length, and must not be kept in a cache.
-	return address.WithZone("").Unmap(), nil
 }
 
 // geoDatabase is the resource that all steps on one file share.
@@ -94,6 +122,9 @@ type geoDatabase struct {
 func openGeoDatabase(shared *Shared, file config.File) (*geoDatabase, error) {
 	if file == "" {
 		return nil, errors.New("is required, unless geoip2data is set at the top level")
+	}
+	if strings.Contains(string(file), ":/") {
+		return nil, errors.New("takes a file's path, and no URL; let geoipupdate or an init container download it")
 	}
 	path, err := filepath.Abs(string(file))
 	if err != nil {

@@ -2,6 +2,7 @@ package process
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/tinylib/msgp/msgp"
 
@@ -45,8 +46,15 @@ func (s *grokSettings) library() (library *grok.Library, ok bool) {
 			ok = false
 		}
 	}
+	if skipped := library.Skipped(); len(skipped) > 0 {
+		s.At.Key("patterns_dir").Warnf("passed over the lines that start with %s, which is no pattern's name", strings.Join(skipped, " and "))
+	}
 	for _, pair := range s.CustomPatterns {
-		if err := library.Define(pair.Key, pair.Value); err != nil {
+		definition, err := expressionIn(pair.Value)
+		if err == nil {
+			err = library.Define(pair.Key, definition)
+		}
+		if err != nil {
 			s.At.Key("custom_patterns").Errorf("%v", err)
 			ok = false
 		}
@@ -56,19 +64,20 @@ func (s *grokSettings) library() (library *grok.Library, ok bool) {
 
 func (s *grokSettings) compile(library *grok.Library) (patterns []grokPattern) {
 	texts, at := s.Patterns, s.At.Key("patterns")
-	if (s.Pattern == "") == (len(s.Patterns) == 0) {
+	switch {
+	case (s.Pattern == "") == (len(s.Patterns) == 0):
 		s.At.Errorf("needs either pattern or patterns")
 		return nil
-	} else if s.At.Has("grok") {
+	case s.At.Has("grok"):
 		texts, at = []string{s.Pattern}, s.At.Key("grok")
-	} else if s.Pattern != "" {
+	case s.Pattern != "":
 		texts, at = []string{s.Pattern}, s.At.Key("pattern")
 	}
 	for i, text := range texts {
 		if text == "" {
 			at.Index(i).Errorf("is empty, and would match everything")
 		}
-		compiled, err := library.Compile(text)
+		compiled, err := compileGrok(library, text)
 		if err != nil {
 			at.Index(i).Errorf("%v", err)
 			continue
@@ -83,6 +92,14 @@ func (s *grokSettings) compile(library *grok.Library) (patterns []grokPattern) {
 		patterns = append(patterns, pattern)
 	}
 	return patterns
+}
+
+func compileGrok(library *grok.Library, setting string) (*grok.Pattern, error) {
+	text, err := expressionIn(setting)
+	if err != nil {
+		return nil, err
+	}
+	return library.Compile(text)
 }
 
 var errNoMatch = errors.New("no pattern matches")
@@ -103,14 +120,17 @@ type rootCapture struct {
 
 func (g *grokker) begin(*pass) { g.matcher.Refill() }
 
-func (g *grokker) apply(f *field) error {
+func (g *grokker) apply(f *field) error { return f.eachItem(g.match) }
+
+func (g *grokker) match(f *field) error {
 	text, err := f.text()
 	if err != nil {
 		return err
 	}
 	for i := range g.patterns {
 		var matched bool
-		if g.captures, matched, err = g.patterns[i].Match(&g.matcher, text, g.captures); err != nil {
+		g.captures, matched, err = g.patterns[i].Match(&g.matcher, text, g.captures)
+		if err != nil {
 			return err
 		}
 		if matched {

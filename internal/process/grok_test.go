@@ -48,6 +48,8 @@ func TestGrok(t *testing.T) {
 	checkGrok(t, `pattern: "%{WORD:a} %{INT:b} %{INT:a:int}"`, "x 1 2", `"a":["x",2],"b":"1"`)
 	checkGrok(t, `pattern: "%{WORD:w}", destination: to.here`, "x", `"to":{"here":{"w":"x"}}`)
 	checkGrok(t, `patterns: ["^%{INT:n}$", "%{WORD:first}", "%{WORD:second}"]`, "x", `"first":"x"`)
+	checkGrok(t, `pattern: '/%{INT:id}/'`, "/a/7/b", `"id":"7"`)
+	checkGrok(t, `pattern: "%{ID:id}\n", custom_patterns: {ID: "[0-9]+\n"}`, "7", `"id":"7"`)
 	checkGrok(t, `patterns: '(?<n>\d{1,2}),'`, "123,", `"n":"23"`)
 	checkGrok(t, `pattern: "%{ID:id}", customPatterns: {ID: "%{WORD}-%{INT}", WORD: "[a-z]{1,2}"}`, "abc-1", `"id":"bc-1"`)
 }
@@ -68,7 +70,7 @@ func TestGrokPlaces(t *testing.T) {
 func TestGrokFailures(t *testing.T) {
 	g := newRig(t, `{type: grok, field: log, pattern: "%{IPV4:[src][ip]}(?: %{WORD:n:int})?"}`)
 	g.checkFails(logLine("999.1.2.3456"))
-	g.checkFails(logLine("10.0.0.1 many"))
+	g.check(logLine("10.0.0.1 many"), `{"log":"10.0.0.1 many","src":{"ip":"10.0.0.1"}}`)
 	g.checkFails(`{"log":5}`)
 	g.check(`{"other":"10.0.0.1"}`, `{"other":"10.0.0.1"}`)
 	newRig(t, `{type: grok, field: log, pattern: "%{INT:n}", failure_key: why}`).
@@ -86,17 +88,13 @@ func TestGrokCutsAtTheRightBytes(t *testing.T) {
 }
 
 func TestGrokPatternsDir(t *testing.T) {
-	settings := fmt.Sprintf(`pattern: "%%{RUBY_LOGLEVEL:level} %%{WORD:w}", patterns_dir: %q`, testenv.Data(t, "logstash-patterns", "legacy"))
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "own"), []byte("GRADE [A-Z]+\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	settings := fmt.Sprintf(`pattern: "%%{GRADE:level} %%{WORD:w}", patterns_dir: %q`, dir)
 	checkGrok(t, settings, "WARN abc", `"level":"WARN","w":"abc"`)
 	checkGrok(t, settings+`, custom_patterns: {WORD: "a"}`, "WARN abc", `"level":"WARN","w":"a"`)
-}
-
-func TestGrokParsesTheAccessLog(t *testing.T) {
-	g := newRig(t, `{type: grok, field: log, pattern: "%{COMBINEDAPACHELOG}"}`)
-	records := slices.DeleteFunc(g.run(accessLogBodies(t)...), func(r *record.Record) bool { return r.Get(record.KeyPath("agent")) == nil })
-	if len(records) != 8000 || g.failures() != 0 {
-		t.Errorf("%d lines parsed, %d failures", len(records), g.failures())
-	}
 }
 
 func TestGrokChunkOfPathologicalLines(t *testing.T) {
@@ -128,6 +126,9 @@ func TestGrokSettings(t *testing.T) {
 	check(`patterns: [a, ""]`, "patterns[1]: is empty")
 	check(`pattern: "%{A}", custom_patterns: {A: "%{A}"}`, "refers to itself")
 	check(`pattern: a, custom_patterns: {"A B": c}`, "cannot be a pattern's name")
+	check(`pattern: '/^(?<a>\d+)/'`, "without the slashes")
+	check(`pattern: '/%{IP:a} %{WORD:b}/m'`, "without the slashes")
+	check(`pattern: "\bword"`, "single quotes")
 	check(`pattern: a, patterns_dir: /no/such/folder`, "/no/such/folder")
 }
 

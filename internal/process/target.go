@@ -14,7 +14,10 @@ type Target struct {
 }
 
 // isTimestamp reports whether the destination is the record's time.
-func (t *Target) isTimestamp() bool { return strings.TrimPrefix(t.Destination, ".") == "@timestamp" }
+func (t *Target) isTimestamp() bool {
+	path, err := record.ParsePath(t.Destination)
+	return err == nil && path.String() == "@timestamp"
+}
 
 // sendTo gives the selectors their destination, and reports a faulty one on the step's node.
 // Without a destination, a result of several keys goes to the map at prefix, if there is a prefix.
@@ -28,6 +31,9 @@ func (t *Target) sendTo(at config.Node, selectors []selector, prefix record.Path
 		d = newDestination(newName(record.Path{}, prefix))
 	default:
 		return
+	}
+	if err == nil {
+		err = d.name.path.CheckWritable()
 	}
 	if err == nil && makes == oneValue && d.name.path.IsZero() {
 		err = errors.New("must name a field, since the result is one value")
@@ -56,8 +62,9 @@ func parseDestination(prefix record.Path, text string) (*destination, error) {
 		return &destination{}, nil
 	}
 	marked := strings.NewReplacer("${field}", placeholder, "$FIELD", placeholder).Replace(text)
-	if strings.Contains(marked, "${") {
-		return nil, errors.New("only ${field} can stand in a destination")
+	// Elsewhere ${a} is the field a. Here its writer may as well mean the field's value.
+	if strings.Contains(marked, "${") || strings.Contains(marked, "%{") {
+		return nil, errors.New("only ${field} can stand in a destination; write a field's name without braces, as in geo.country")
 	}
 	n, err := parseName(prefix, marked)
 	if err != nil {

@@ -26,6 +26,7 @@ type userAgentSettings struct {
 	Common
 	Source
 	Target
+	Merging
 	CacheSize   int         `key:"cache_size" default:"10000" min:"0" doc:"The number of distinct user agents whose result is kept. 0 keeps none."`
 	RegexesFile config.File `key:"regexes_file" alias:"agents_file" doc:"A regexes.yaml of the ua-parser project, in place of the built-in rules."`
 }
@@ -39,8 +40,8 @@ func (s *userAgentSettings) build(shared *Shared) func() worker {
 	if s.CacheSize > 0 {
 		cache, _ = lru.New[string, record.Value](s.CacheSize) // it only refuses a size below 1
 	}
-	return fieldWorkers(&s.Common, &s.Source, &s.Target, oneValue, func() fieldWorker {
-		return &agentParser{rules: rules, cache: cache}
+	return fieldWorkers(&s.Common, &s.Source, &s.Target, s.makes(), func() fieldWorker {
+		return &agentParser{rules: rules, cache: cache, writer: mapWriter{merge: s.Merge}}
 	})
 }
 
@@ -56,11 +57,13 @@ func (agentRules) Close() {}
 func (s *userAgentSettings) loadRules() (rules agentRules, err error) {
 	text := useragent.DefaultRules()
 	if s.RegexesFile != "" {
-		if text, err = config.ReadText(string(s.RegexesFile)); err != nil {
+		text, err = config.ReadText(string(s.RegexesFile))
+		if err != nil {
 			return rules, err
 		}
 	}
-	if rules.Parser, err = useragent.New(text); err != nil {
+	rules.Parser, err = useragent.New(text)
+	if err != nil {
 		return rules, fmt.Errorf("%s: %w", s.RegexesFile, err)
 	}
 	return rules, nil
@@ -71,11 +74,14 @@ type agentParser struct {
 	cache   *lru.Cache[string, record.Value] // nil if there is none
 	scratch useragent.Scratch
 	encoded []byte
+	writer  mapWriter
 }
 
 func (p *agentParser) begin(*pass) { p.scratch.Matcher.Refill() }
 
-func (p *agentParser) apply(f *field) error {
+func (p *agentParser) apply(f *field) error { return p.writer.apply(f, p.parse) }
+
+func (p *agentParser) parse(f *field) error {
 	header, err := f.text()
 	if err != nil {
 		return err

@@ -16,7 +16,9 @@ func TestVarExtractor(t *testing.T) {
 	g.check(logLine("« a=1; b=2; »"), `{"log":"«   »","a":"1","b":"2"}`)
 	g.checkFails(logLine("nothing here"))
 	g.checkFails(logLine(""))
-	g.checkFails(`{"log":1}`)
+	g.checkFails(`{"log":{}}`)
+	g.check(logLine("ts=2024-03-01T10:00:00Z level=warn\n"), `{"ts":"2024-03-01T10:00:00Z","level":"warn"}`)
+	g.check(logLine("foo= bar=baz"), `{"foo":"","bar":"baz"}`)
 	newRig(t, `{type: var_extractor, field: in.log}`).check(`{"in":{"log":"a=1"}}`, `{"in":{"a":"1"}}`)
 	newRig(t, `{type: var_extractor, field: log, destination: vars}`).check(logLine("log=1;x"), `{"log":"x","vars":{"log":"1"}}`)
 }
@@ -36,7 +38,24 @@ func TestVarExtractorParser(t *testing.T) {
 	newRig(t, `{type: var_extractor, field: log, parser: '(?<name>\w*)=(?:"(?<value>[^"]*)"|(?<value>\S+))\s*'}`).
 		check(logLine(`msg="a b" =x none="" n=1`), `{"log":"=x ","msg":"a b","none":"","n":"1"}`)
 	checkLoadError(t, `{type: var_extractor, field: log, parser: '(?<name>\w+)=(\w+)'}`, "needs the groups")
+	checkLoadError(t, `{type: var_extractor, field: log, parser: '(?<name>\w)(?<name>\w)=(?<value>.)'}`, "twice")
+	checkLoadError(t, `{type: var_extractor, field: log, parser: '(?<name>\w)=(?<value>.)(?<value>.)(?<unit>.)'}`, "the group unit")
+	checkLoadError(t, `{type: var_extractor, field: log, parser: '/(?<name>\w+)=(?<value>\w+)/'}`, "without the slashes")
 	checkLoadError(t, `{type: var_extractor, field: log, parser: '(?<name>'}`, "not a valid regular expression")
+}
+
+func TestVarExtractorCollisions(t *testing.T) {
+	const twoValues = `parser: '(?<name>\w+)=(?<value>\d),(?<value>\d)'`
+	for collision, want := range map[string][2]string{
+		"":                      {`{"log":"old=2;a=3;kubernetes=5","old":0,"a":"1","b":"4"}`, `{"a":["1","2"]}`},
+		"collision: KEEP_FIRST": {`{"log":"kubernetes=5","old":0,"a":"1","b":"4"}`, `{"a":"1"}`},
+		"collision: KEEP_LAST":  {`{"log":"kubernetes=5","old":"2","a":"3","b":"4"}`, `{"a":"2"}`},
+		"collision: AS_LIST":    {`{"log":"kubernetes=5","old":[0,"2"],"a":["1","3"],"b":"4"}`, `{"a":["1","2"]}`},
+	} {
+		newRig(t, `{type: var_extractor, field: log, `+collision+`}`).check(`{"log":"a=1;old=2;a=3;b=4;kubernetes=5","old":0}`, want[0])
+		newRig(t, `{type: var_extractor, field: log, `+twoValues+`, `+collision+`}`).check(logLine("a=1,2"), want[1])
+	}
+	checkLoadError(t, `{type: var_extractor, field: log, collision: as_list, overwrite: true}`, "either")
 }
 
 func TestVarExtractorOnALongLine(t *testing.T) {

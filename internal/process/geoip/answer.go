@@ -36,7 +36,9 @@ type System struct {
 }
 
 type place struct {
-	Code string `maxminddb:"iso_code"`
+	ID            uint64 `maxminddb:"geoname_id"`
+	Code          string `maxminddb:"iso_code"`
+	ContinentCode string `maxminddb:"code"`
 	// Names is where the names lie in the file, so that only one language's is ever decoded.
 	Names *uintptr `maxminddb:"names"`
 }
@@ -44,6 +46,7 @@ type place struct {
 // encoder writes maps of up to 15 keys, and leaves out whatever is empty.
 type encoder struct {
 	reader  *maxminddb.Reader
+	format  Format
 	locales []string
 	out     []byte
 	header  int // of the map or array being written
@@ -55,14 +58,14 @@ const (
 	emptyArray = 0x90
 )
 
-func encodeAnswer(reader *maxminddb.Reader, result maxminddb.Result, parts Parts, locales []string) ([]byte, error) {
+func encodeAnswer(reader *maxminddb.Reader, result maxminddb.Result, format Format) ([]byte, error) {
 	var found entry
 	if err := result.Decode(&found); err != nil {
 		return nil, err
 	}
-	e := encoder{reader: reader, locales: locales, out: append(make([]byte, 0, 512), emptyMap)}
+	e := encoder{reader: reader, format: format, locales: localeKeys(format.Locale), out: append(make([]byte, 0, 512), emptyMap)}
 	for part := Country; part <= ASN; part <<= 1 {
-		e.part(part&parts, &found)
+		e.part(part&format.Parts, &found)
 	}
 	if e.err != nil || e.out[0] == emptyMap {
 		return nil, e.err
@@ -79,11 +82,15 @@ func (e *encoder) part(part Parts, found *entry) {
 	case RepresentedCountry:
 		e.place("represented_country", found.RepresentedCountry)
 	case City:
-		e.text("city", e.name(found.City))
+		e.name("city", found.City)
 	case Continent:
-		e.text("continent", e.name(found.Continent))
+		e.name("continent", found.Continent)
 	case Postal:
-		e.text("postal", found.Postal.Code)
+		if e.format.Extended {
+			e.nested("postal", emptyMap, func() { e.text("code", found.Postal.Code) })
+		} else {
+			e.text("postal", found.Postal.Code)
+		}
 	case Subdivisions:
 		e.nested("subdivisions", emptyArray, func() {
 			for _, subdivision := range found.Subdivisions {
@@ -94,7 +101,11 @@ func (e *encoder) part(part Parts, found *entry) {
 		e.nested("location", emptyMap, func() {
 			e.degrees("latitude", found.Location.Latitude)
 			e.degrees("longitude", found.Location.Longitude)
-			e.text("timezone", found.Location.TimeZone)
+			if e.format.Extended {
+				e.text("time_zone", found.Location.TimeZone)
+			} else {
+				e.text("timezone", found.Location.TimeZone)
+			}
 			e.number("accuracy_radius", found.Location.AccuracyRadius)
 		})
 	case ASN:
@@ -106,7 +117,16 @@ func (e *encoder) part(part Parts, found *entry) {
 	}
 }
 
-func (e *encoder) name(p place) (name string) {
+// name writes a place as its name alone, unless the format is extended.
+func (e *encoder) name(key string, p place) {
+	if e.format.Extended {
+		e.place(key, p)
+	} else {
+		e.text(key, e.nameOf(p))
+	}
+}
+
+func (e *encoder) nameOf(p place) (name string) {
 	for i := 0; p.Names != nil && name == "" && i < len(e.locales); i++ {
 		e.err = cmp.Or(e.err, e.reader.LookupOffset(*p.Names).DecodePath(&name, e.locales[i]))
 	}
@@ -115,8 +135,12 @@ func (e *encoder) name(p place) (name string) {
 
 func (e *encoder) place(key string, p place) {
 	e.nested(key, emptyMap, func() {
-		e.text("code", p.Code)
-		e.text("name", e.name(p))
+		e.text(cmp.Or(e.format.CodeKey, "code"), p.Code)
+		e.text("code", p.ContinentCode)
+		e.text("name", e.nameOf(p))
+		if e.format.Extended {
+			e.number("geoname_id", p.ID)
+		}
 	})
 }
 

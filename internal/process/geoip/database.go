@@ -44,7 +44,7 @@ func (d *Database) Close() { d.replace(nil) }
 
 // Follow takes up each new version of the file until ctx ends. It runs at most once at a time.
 func (d *Database) Follow(ctx context.Context, scope telemetry.Scope) {
-	trouble := scope.Nuisance("cannot read the new GeoIP database; the old data stays in use")
+	failures := scope.Nuisance("cannot read the new GeoIP database; the old data stays in use")
 	ticker := time.NewTicker(checkInterval)
 	defer ticker.Stop()
 	for {
@@ -61,7 +61,7 @@ func (d *Database) Follow(ctx context.Context, scope telemetry.Scope) {
 			return err
 		})
 		if err != nil {
-			trouble.Fail(err)
+			failures.Fail(err)
 		}
 	}
 }
@@ -77,7 +77,7 @@ func (d *Database) refresh() (replaced bool, err error) {
 	if !settled || found == d.current.version || found == d.refused {
 		return false, nil
 	}
-	next, err := d.readSuccessor(found)
+	next, err := d.readReplacement(found)
 	if err != nil {
 		if errors.Is(err, errNoDatabase) {
 			d.refused = found
@@ -88,7 +88,7 @@ func (d *Database) refresh() (replaced bool, err error) {
 	return true, nil
 }
 
-func (d *Database) readSuccessor(found version) (*snapshot, error) {
+func (d *Database) readReplacement(found version) (*snapshot, error) {
 	next, err := readSnapshot(d.path, found)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"sluice/internal/process/geoip/geoiptest"
 )
 
 const (
@@ -29,10 +31,10 @@ func must(t *testing.T, errs ...error) {
 func mounted(t *testing.T) (path string, database *Database, view *View) {
 	folder := t.TempDir()
 	path = filepath.Join(folder, "geo.mmdb")
-	must(t, os.Mkdir(folder+"/..1", 0o700), os.WriteFile(folder+"/..1/geo.mmdb", publicFile(t, cityFile), 0o600),
+	must(t, os.Mkdir(folder+"/..1", 0o700), os.WriteFile(folder+"/..1/geo.mmdb", geoiptest.Content(t, geoiptest.City), 0o600),
 		os.Symlink("..1", folder+"/..data"), os.Symlink("..data/geo.mmdb", path))
 	database = open(t, path)
-	view = database.View(Country|City, "en")
+	view = database.View(Format{Parts: Country | City, Locale: "en"})
 	expect(t, view, fromCityFile)
 	return path, database, view
 }
@@ -52,7 +54,7 @@ func settle(database *Database) error {
 }
 
 func TestFollowsAReplacement(t *testing.T) {
-	next := publicFile(t, countryFile)
+	next := geoiptest.Content(t, geoiptest.Country)
 	for name, replace := range map[string]func(path string) error{
 		"in place": func(path string) error { return os.WriteFile(path, next, 0o600) },
 		"renamed over": func(path string) error {
@@ -80,14 +82,14 @@ func TestCachedAnswersEndWithTheirFile(t *testing.T) {
 	path, database, view := mounted(t)
 	before, err := os.Stat(path)
 	time.Sleep(20 * time.Millisecond) // file times move in ticks
-	sameLayout := bytes.ReplaceAll(publicFile(t, cityFile), []byte("London"), []byte("Londyn"))
+	sameLayout := bytes.ReplaceAll(geoiptest.Content(t, geoiptest.City), []byte("London"), []byte("Londyn"))
 	must(t, err, os.WriteFile(path, sameLayout, 0o600), os.Chtimes(path, time.Time{}, before.ModTime()), settle(database))
 	expect(t, view, strings.Replace(fromCityFile, "London", "Londyn", 1))
 }
 
 func TestABadReplacementLeavesTheOldData(t *testing.T) {
-	old, next := publicFile(t, cityFile), publicFile(t, countryFile)
-	half := next[:len(next)/2]
+	old, next := geoiptest.Content(t, geoiptest.City), geoiptest.Content(t, geoiptest.Country)
+	half := next[:bytes.Index(next, []byte("Royaume"))] // past the search tree, which the two have in common
 	for name, content := range map[string][]byte{
 		"half written":     half,
 		"half overwritten": append(bytes.Clone(half), old[len(half):]...),
@@ -106,7 +108,7 @@ func TestABadReplacementLeavesTheOldData(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 			expect(t, view, fromCityFile)
-			expect(t, database.View(Country|City, "en"), fromCityFile) // past the cache
+			expect(t, database.View(Format{Parts: Country | City, Locale: "en"}), fromCityFile) // past the cache
 
 			must(t, os.WriteFile(path, next, 0o600), settle(database))
 			expect(t, view, fromCountryFile)
@@ -131,8 +133,8 @@ func TestLookupsDuringReplacements(t *testing.T) {
 		})
 	}
 	for range 10 {
-		must(t, os.WriteFile(path, publicFile(t, countryFile), 0o600), settle(database))
-		must(t, os.WriteFile(path, publicFile(t, cityFile), 0o600), settle(database))
+		must(t, os.WriteFile(path, geoiptest.Content(t, geoiptest.Country), 0o600), settle(database))
+		must(t, os.WriteFile(path, geoiptest.Content(t, geoiptest.City), 0o600), settle(database))
 	}
 	expect(t, view, fromCityFile)
 }

@@ -67,7 +67,8 @@ func (s *snapshot) fill(path string) error {
 	if after, err := versionOf(path); err != nil || after != s.version {
 		return fmt.Errorf("%s changed while it was read", path)
 	}
-	if s.Reader, err = maxminddb.OpenBytes(s.memory); err != nil {
+	s.Reader, err = maxminddb.OpenBytes(s.memory)
+	if err != nil {
 		return fmt.Errorf("%s is %w: %w", path, errNoDatabase, err)
 	}
 	return nil

@@ -10,14 +10,11 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 
+	"sluice/internal/process/geoip/geoiptest"
 	"sluice/internal/testenv"
 )
 
-const (
-	cityFile    = "GeoIP2-City-Test.mmdb"
-	countryFile = "GeoIP2-Country-Test.mmdb"
-	london      = "81.2.69.142"
-)
+const london = geoiptest.London
 
 func open(t testing.TB, path string) *Database {
 	t.Helper()
@@ -128,7 +125,7 @@ func TestEveryPublicNetwork(t *testing.T) {
 	for _, name := range []string{"GeoIP2-City-Test", "GeoLite2-ASN-Test"} {
 		database, networks := open(t, testenv.Data(t, "maxmind", name+".mmdb")), sourceNetworks(t, name+".json")
 		for _, locale := range []string{"en", "ja"} {
-			view := database.View(AllParts, locale)
+			view := database.View(Format{Parts: AllParts, Locale: locale})
 			for network, source := range networks {
 				for _, address := range []netip.Addr{network.Addr(), lastAddress(network)} {
 					var got any
@@ -139,17 +136,17 @@ func TestEveryPublicNetwork(t *testing.T) {
 				}
 			}
 		}
-		if t.Logf("%s: %d networks", name, len(networks)); len(networks) < 200 {
-			t.Error("too few networks were read")
+		if len(networks) < 200 {
+			t.Errorf("%s has only %d networks", name, len(networks))
 		}
 	}
 }
 
 func TestPartsAndLocales(t *testing.T) {
-	database := open(t, testenv.Data(t, "maxmind", cityFile))
+	database := open(t, geoiptest.File(t, geoiptest.City))
 	check := func(parts Parts, locale, address, want string) {
 		t.Helper()
-		if got := lookupJSON(t, database.View(parts, locale), address); got != want {
+		if got := lookupJSON(t, database.View(Format{Parts: parts, Locale: locale}), address); got != want {
 			t.Errorf("%s in %s: got %s, want %s", address, locale, got, want)
 		}
 	}
@@ -163,8 +160,8 @@ func TestPartsAndLocales(t *testing.T) {
 }
 
 func BenchmarkLookup(b *testing.B) {
-	database := open(b, testenv.Data(b, "maxmind", cityFile))
-	view, address := database.View(AllParts, "en"), netip.MustParseAddr(london)
+	database := open(b, geoiptest.File(b, geoiptest.City))
+	view, address := database.View(Format{Parts: AllParts, Locale: "en"}), netip.MustParseAddr(london)
 	b.Run("cached", func(b *testing.B) {
 		for b.Loop() {
 			_, _ = view.Lookup(address)

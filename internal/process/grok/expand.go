@@ -2,6 +2,7 @@ package grok
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -49,8 +50,10 @@ func (e *expansion) reference(reference string) error {
 	name, field, named := strings.Cut(reference, ":")
 	definition, defined := e.library.definitions[name]
 	switch {
+	case !defined && strings.Contains(name, "="):
+		return e.errorf("a reference cannot hold a definition; use custom_patterns, or a group such as (?<field>...)")
 	case !defined:
-		return e.errorf("no pattern is called %q%s", name, config.Hint(name, e.library.Names()))
+		return e.errorf("no pattern is called %q%s (patterns_dir loads the folders of Logstash and LogHub)", name, config.Hint(name, e.library.Names()))
 	case named && (field == "" || strings.Contains(field, ">")):
 		return e.errorf("%%{%s} has no valid field name after its colon", reference)
 	case slices.Contains(e.open, name):
@@ -79,4 +82,17 @@ func (e *expansion) errorf(format string, args ...any) error {
 		return fmt.Errorf("in the definition of %s: %w", e.open[len(e.open)-1], err)
 	}
 	return err
+}
+
+// nearReference finds what may be a reference with a slip in it: {IP:ip}, ${IP:ip} or %(IP:ip).
+var nearReference = regexp.MustCompile(`(?:(?:^|[^%\\pP])\{|%\()([A-Z][A-Z\d_]+)(:[^\s})]+)?[})]`)
+
+// checkSpelling refuses a pattern that would compile, and then never match what its writer has in mind.
+func (l *Library) checkSpelling(pattern string) error {
+	for _, match := range nearReference.FindAllStringSubmatch(pattern, -1) {
+		if _, defined := l.definitions[match[1]]; defined {
+			return fmt.Errorf(`write %%{%s%s} to use a definition, or \{ and \( for the characters themselves`, match[1], match[2])
+		}
+	}
+	return nil
 }

@@ -26,6 +26,7 @@ var (
 type Library struct {
 	definitions map[string]string
 	padded      map[string]bool // read from a line that ends in a blank
+	skipped     []string
 }
 
 // NewLibrary returns the built-in definitions, with classic field names or with those of ECS.
@@ -61,7 +62,12 @@ func (l *Library) AddText(text string) error {
 			continue
 		}
 		end := strings.IndexAny(line+" ", blanks)
-		if err := l.Define(line[:end], strings.TrimLeft(line[end:], blanks)); err != nil {
+		definition := strings.TrimLeft(line[end:], blanks)
+		if nameLength(line) == 0 && definition != "" {
+			l.skipped = append(l.skipped, line[:end])
+			continue
+		}
+		if err := l.Define(line[:end], definition); err != nil {
 			return fmt.Errorf("line %d: %w", i+1, err)
 		}
 		if strings.TrimRight(line, blanks) != line {
@@ -93,6 +99,10 @@ func (l *Library) AddDir(dir string) error {
 	}
 	return nil
 }
+
+// Skipped returns the first word of each line that was passed over, because no name starts it.
+// LogHub's own folder has such lines.
+func (l *Library) Skipped() []string { return l.skipped }
 
 // Names returns the defined names in order, without the building blocks that start with _.
 func (l *Library) Names() []string {

@@ -107,11 +107,21 @@ func damaged(random *rand.Rand, line string) string {
 	return line
 }
 
-func TestBuiltInsMeanWhatLogstashMeans(t *testing.T) {
+// corrected are the definitions in which the built-ins mend a fault of Logstash's. See TestCorrectedDefinitions.
+const corrected = `LOGLEVEL NUMBER BASE10NUM EMAILLOCALPART IPV6 HOSTNAME IPORHOST HOSTPORT WINPATH URIHOST URIPATH URIQUERY URIPARAM URI
+	MONTH MONTHNUM SECOND TIME TZ ISO8601_TIMEZONE DATE DATE_US DATE_EU HTTPDUSER HTTPD_COMBINEDLOG HTTPD24_ERRORLOG
+	SYSLOGPROG SYSLOGBASE2 SYSLOG5424SD SYSLOG5424BASE SYSLOG5424LINE JAVASTACKTRACEPART HAPROXYTIME HAPROXYURI HAPROXYHTTPBASE`
+
+func TestOtherBuiltInsMeanWhatLogstashMeans(t *testing.T) {
 	const damagedCopies = 300
 	samples := lines(t, filepath.Join("testdata", "samples.log"))
 	forEachEdition(t, func(t *testing.T, e edition) {
 		builtIn, original := NewLibrary(e.ecs), logstash(t, e.folder)
+		for name, definition := range builtIn.definitions {
+			if name[0] == '_' || slices.Contains(strings.Fields(corrected), name) {
+				original.definitions[name] = definition
+			}
+		}
 		random := rand.New(rand.NewPCG(1, 1))
 		names := coveredNames(t, e.folder)
 		t.Logf("%d names", len(names))

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"sluice/internal/record"
 	"sluice/internal/regex"
 )
 
@@ -56,6 +57,9 @@ type Capture struct {
 
 // Compile expands and compiles a pattern.
 func (l *Library) Compile(pattern string) (*Pattern, error) {
+	if err := l.checkSpelling(pattern); err != nil {
+		return nil, err
+	}
 	expanded := expansion{library: l}
 	if err := expanded.pattern(pattern); err != nil {
 		return nil, err
@@ -66,7 +70,7 @@ func (l *Library) Compile(pattern string) (*Pattern, error) {
 	}
 	p := &Pattern{regex: compiled, padded: expanded.padded}
 	for number, name := range compiled.Names() {
-		if name == "" {
+		if name == "" || name == "UNWANTED" { // LogHub's name for a group that is not stored
 			continue
 		}
 		field, kind, err := parseCapture(name)
@@ -101,31 +105,32 @@ func (p *Pattern) fieldIndex(field Field) int {
 	return len(p.fields) - 1
 }
 
-// parseCapture reads a, a.b or [a][b], and then :int or :float if there is one.
+// parseCapture reads a field path, and then :int or :float if there is one. LogHub also takes ;int.
 func parseCapture(capture string) (field Field, kind Type, err error) {
-	name, typeName, _ := strings.Cut(capture, ":")
+	name, typeName := capture, ""
+	afterBrackets := strings.LastIndexByte(capture, ']') + 1
+	if i := strings.IndexAny(capture[afterBrackets:], ":;"); i >= 0 {
+		name, typeName = capture[:afterBrackets+i], capture[afterBrackets+i+1:]
+	}
 	switch strings.ToLower(typeName) {
 	case "", "string":
-	case "int", "integer", "long":
+	case "int", "integer", "long", "short", "byte":
 		kind = Int
 	case "float", "double":
 		kind = Float
 	default:
-		return field, kind, fmt.Errorf("capture %s has the unknown type %q; use int or float", name, typeName)
+		return field, kind, fmt.Errorf("capture %s has the unknown type %q; use int or float, or a convert or date_parser step", name, typeName)
 	}
 
 	if name == "." {
 		return Field{}, kind, nil
 	}
-	path, fromRoot := strings.CutPrefix(name, ".")
-	keys := strings.Split(path, ".")
-	if strings.HasPrefix(path, "[") && strings.HasSuffix(path, "]") {
-		keys = strings.Split(path[1:len(path)-1], "][")
+	if strings.TrimSpace(name) != name {
+		return field, kind, fmt.Errorf("remove the blank from the capture's name %q", name)
 	}
-	if slices.ContainsFunc(keys, func(key string) bool { return key == "" || strings.ContainsAny(key, "[]") }) {
-		return field, kind, fmt.Errorf("%q is no field name; write it like ip, src.ip or [src][ip]", name)
-	}
-	return Field{Keys: keys, FromRoot: fromRoot}, kind, nil
+	text, fromRoot := strings.CutPrefix(name, ".")
+	path, err := record.ParseWritablePath(text)
+	return Field{Keys: path.Keys(), FromRoot: fromRoot}, kind, err
 }
 
 // Fields returns the places that the pattern's captures go to.
@@ -135,6 +140,7 @@ func (p *Pattern) Fields() []Field { return p.fields }
 func (p *Pattern) Padded() []string { return p.padded }
 
 // Match searches text, and returns a capture for each named group that took part in the match.
+// One with a type is left out if its text is no such number, like the - that nginx writes for none.
 // Captures for the same field are next to each other. They reuse the memory of captures.
 func (p *Pattern) Match(matcher *regex.Matcher, text []byte, captures []Capture) (_ []Capture, matched bool, err error) {
 	captures = captures[:0]
@@ -144,13 +150,19 @@ func (p *Pattern) Match(matcher *regex.Matcher, text []byte, captures []Capture)
 	}
 	for _, g := range p.groups {
 		captured, tookPart := match.Group(text, g.number)
-		captured = unquoted(captured)
-		if !tookPart || g.kind != String && len(captured) == 0 {
+		if !tookPart {
 			continue
 		}
-		captures = append(captures, Capture{Field: g.field, Type: g.kind, Text: captured})
-		if g.kind != String && !captures[len(captures)-1].convert() {
-			return captures, true, fmt.Errorf("the text captured for %s is not a number that fits its type", p.fields[g.field])
+		capture := Capture{Field: g.field, Type: g.kind, Text: unquoted(captured)}
+		fits := true
+		switch g.kind {
+		case Int:
+			capture.Int, fits = parseInt(capture.Text)
+		case Float:
+			capture.Float, fits = parseFloat(capture.Text)
+		}
+		if fits {
+			captures = append(captures, capture)
 		}
 	}
 	return captures, true, p.clash(captures)
@@ -168,19 +180,20 @@ func (p *Pattern) clash(captures []Capture) error {
 	return nil
 }
 
-func (c *Capture) convert() (ok bool) {
-	var err error
-	if c.Type == Float {
-		c.Float, err = strconv.ParseFloat(string(c.Text), 64)
-		return err == nil && !math.IsInf(c.Float, 0) && !math.IsNaN(c.Float)
+func parseFloat(text []byte) (float64, bool) {
+	x, err := strconv.ParseFloat(string(text), 64)
+	return x, err == nil && !math.IsInf(x, 0) && !math.IsNaN(x)
+}
+
+// parseInt drops a fraction, as Logstash does for the common %{NUMBER:n:int}.
+func parseInt(text []byte) (int64, bool) {
+	whole, fraction, _ := bytes.Cut(text, []byte("."))
+	n, err := strconv.ParseInt(string(whole), 10, 64)
+	if err == nil && len(bytes.TrimLeft(fraction, "0123456789")) == 0 {
+		return n, true
 	}
-	// %{NUMBER:n:int} is common, and Logstash drops the fraction.
-	whole, fraction, _ := bytes.Cut(c.Text, []byte("."))
-	if len(fraction) > 0 && len(bytes.TrimLeft(whole, "+-")) == 0 {
-		whole = []byte("0")
-	}
-	c.Int, err = strconv.ParseInt(string(whole), 10, 64)
-	return err == nil && len(bytes.TrimLeft(fraction, "0123456789")) == 0
+	x, ok := parseFloat(text) // such as .5 or 1e3
+	return int64(x), ok && math.Abs(x) < 1<<63
 }
 
 // unquoted removes the quotes around text that is one quoted string, unlike "a" and "b".

@@ -59,10 +59,12 @@ func TestCaptures(t *testing.T) {
 	check(`%{INT:n:int} %{NUMBER:f:float}`, "+9007199254740993 -1.5", "n=9007199254740993 f=-1.50")
 	check(`%{NUMBER:a:int} %{NUMBER:b:int} %{INT:c:int}`, "-1.9 .5 010", "a=-1 b=0 c=10")
 	check(`<%{DATA:n:int}><%{DATA:s}>`, "<><>", `s=""`)
-	const notANumber = "the text captured for n is not a number that fits its type"
-	check(`%{INT:n:int}`, "9223372036854775808", notANumber)
-	check(`%{NOTSPACE:n:int}`, "1.x", notANumber)
-	check(`%{WORD:n:float}`, "NaN", notANumber)
+	for _, notANumber := range []string{"-", "1.x", "NaN", "1e999"} {
+		check(`%{NOTSPACE:n:int} %{NOTSPACE:f:float} %{WORD:w}`, notANumber+" "+notANumber+" x", `w="x"`)
+	}
+	check(`%{INT:n:int}`, "9223372036854775808", "")
+	check(`%{INT:n;long} %{WORD:UNWANTED} %{WORD:UPPER}`, "1 a b", `n=1 UPPER="b"`)
+	check(`%{INT:$.a.b} %{INT:$c['d:e']:int}`, "1 2", `a/b="1" c/d:e=2`)
 
 	check(`%{QS:a} %{QS:b} %{QS:c}`, `"x y" '' "say \"hi\""`, `a="x y" b="" c="say \\\"hi\\\""`)
 	check(`%{GREEDYDATA:all}`, `"a" or "b"`, `all="\"a\" or \"b\""`)
@@ -77,9 +79,6 @@ func TestCaptures(t *testing.T) {
 	check(`%{GREEDYDATA:line}`, "one\ntwo", `line="one"`)
 	check(`(?m)%{GREEDYDATA:lines}`, "one\ntwo", `lines="one\ntwo"`)
 	check(`%{INT:n}%\{x\}`, "5%{x}", `n="5"`)
-	check(`%{MONTHNUM:m} %{IP:ip}$`, "12 ::ffff:192.0.2.1", `m="12" ip="::ffff:192.0.2.1"`)
-	check(`%{IP:ip}`, "::ffff:192.0.2.1", `ip="::ffff:192"`)
-	check(`%{MONTHNUM:m}`, "12", `m="1"`)
 }
 
 func TestBadPatterns(t *testing.T) {
@@ -100,8 +99,13 @@ func TestBadPatterns(t *testing.T) {
 		`%{INT:n`:        "is not closed",
 		`%{INT:}`:        "no valid field name",
 		`%{INT:n:itn}`:   `unknown type "itn"`,
-		`%{INT:a..b}`:    "no field name",
-		`%{INT:[a]b}`:    "no field name",
+		`%{INT:a..b}`:    "empty key",
+		`%{INT:[a]b}`:    "needs quotes",
+		`%{INT:$TAG}`:    "is the tag",
+		`%{INT:n }`:      "remove the blank",
+		`%{N=\d+}`:       "use custom_patterns",
+		`%{INT} {IP:ip}`: "write %{IP:ip}",
+		`%(IP:ip)`:       "write %{IP:ip}",
 		`(%{INT:n}`:      "not a valid regular expression: missing closing )",
 	} {
 		if _, err := library.Compile(pattern); err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 200 {
@@ -119,7 +123,7 @@ func TestPatternFolder(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	write("a", "\ufeffORDER #%{ID:id}\r\n\r\n  # comment\r\nID [0-9]+\r\n")
+	write("a", "\ufeffORDER #%{ID:id}\r\n\r\n  # comment\r\nID [0-9]+\r\n+ID stray\r\n")
 	write("..data/b", "ID\t [a-z]+\nWORD [A-Z]")
 	write(".a.swp", "\x00\x01")
 	write("folder/c", "not read!")

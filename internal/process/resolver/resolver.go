@@ -1,4 +1,5 @@
-// Package resolver finds the names of many addresses at once, under one time-out, and remembers the answers.
+// Package resolver finds the names of many addresses at once, and remembers the answers. It keeps a
+// slow or silent DNS server from holding its callers up for long.
 package resolver
 
 import (
@@ -6,7 +7,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"strings"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,109 +39,159 @@ type cachedAnswer struct {
 	expires time.Time
 }
 
+// lookup is one question that is under way. Its answer may be read once done is closed.
+type lookup struct {
+	answer Answer
+	done   chan struct{}
+}
+
 // Options are a Resolver's limits.
 type Options struct {
 	TTL, Timeout time.Duration
 	CacheSize    int
 }
 
-// Resolver is safe for concurrent use. Nothing of it runs between calls.
+// Resolver is safe for concurrent use. A look-up that its caller stopped waiting for goes on to fill
+// the cache, so a Resolver must be closed.
 type Resolver struct {
-	dns     *net.Resolver
-	options Options
-	scope   telemetry.Scope
-	cache   *lru.Cache[netip.Addr, cachedAnswer]
-	slots   chan struct{}
-	// replies counts the look-ups that did not time out, which tells a silent server from a busy one.
-	replies atomic.Uint64
+	servers   []*net.Resolver
+	preferred atomic.Int32 // the server that replied last
+	options   Options
+	scope     telemetry.Scope
+	cache     *lru.Cache[netip.Addr, cachedAnswer]
+	budget    waitBudget
+
+	ctx     context.Context // of all look-ups
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+	slots   chan struct{} // holds a token for each look-up that may still start
+
+	mu       sync.Mutex
+	inFlight map[netip.Addr]*lookup
 }
 
-// New touches no network. With a TTL or a cache size of zero, nothing is remembered.
-func New(dns *net.Resolver, options Options, scope telemetry.Scope) *Resolver {
+// New touches no network. It needs at least one server. With a TTL or a cache size of zero, nothing is remembered.
+func New(servers []*net.Resolver, options Options, scope telemetry.Scope) *Resolver {
 	if options.CacheSize < 1 {
 		options.CacheSize, options.TTL = 1, 0
 	}
-	cache, _ := lru.New[netip.Addr, cachedAnswer](options.CacheSize) // it refuses only a size below one
-	return &Resolver{dns: dns, options: options, scope: scope, cache: cache, slots: make(chan struct{}, maxInFlight)}
+	r := &Resolver{
+		servers: servers, options: options, scope: scope, budget: waitBudget{timeout: options.Timeout},
+		slots: make(chan struct{}, maxInFlight), inFlight: map[netip.Addr]*lookup{},
+	}
+	r.cache, _ = lru.New[netip.Addr, cachedAnswer](options.CacheSize) // it refuses only a size below one
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	for range maxInFlight {
+		r.slots <- struct{}{}
+	}
+	return r
 }
 
-// lookup is one address that was not in the cache.
-type lookup struct {
-	address netip.Addr
-	answer  Answer
-	// cutShort means that the address had less than half the time-out, or none of it, so its silence proves little.
-	cutShort bool
+// Close ends the look-ups that are under way. No call to Resolve may run beside or after it.
+func (r *Resolver) Close() {
+	r.cancel()
+	r.running.Wait()
 }
 
-// Resolve returns an answer for each of the addresses, which may repeat and have no zone, within one time-out.
-func (r *Resolver) Resolve(ctx context.Context, addresses []netip.Addr) map[netip.Addr]Answer {
-	answers := map[netip.Addr]Answer{}
-	var lookups []lookup
+// Resolve fills in the answer for each address in the map. The addresses must have no zone.
+// It returns within one time-out, and as soon as ctx ends.
+func (r *Resolver) Resolve(ctx context.Context, answers map[netip.Addr]Answer) {
+	var unknown []netip.Addr
 	now := r.scope.Now()
-	for _, address := range addresses {
-		if _, seen := answers[address]; seen {
-			continue
-		}
+	for address := range answers {
 		cached, found := r.cache.Get(address)
 		if !found || !now.Before(cached.expires) {
-			lookups = append(lookups, lookup{address: address, answer: Answer{Err: ErrTimeout}, cutShort: true})
+			cached.Answer = Answer{Err: ErrTimeout}
+			unknown = append(unknown, address)
 		}
 		answers[address] = cached.Answer
 	}
-	if len(lookups) == 0 {
-		return answers
+	if len(unknown) == 0 {
+		return
 	}
 
-	repliesBefore := r.replies.Load()
-	r.run(ctx, lookups)
-	silent := r.replies.Load() == repliesBefore
-	expires := r.scope.Now().Add(r.options.TTL)
-	for _, done := range lookups {
-		answers[done.address] = done.answer
-		if ctx.Err() == nil && (silent || !done.cutShort) {
-			r.cache.Add(done.address, cachedAnswer{done.answer, expires})
-		}
-	}
-	return answers
-}
-
-func (r *Resolver) run(ctx context.Context, lookups []lookup) {
-	began := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, r.options.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, r.budget.available(now))
 	defer cancel()
-	var running sync.WaitGroup
-	defer running.Wait()
-	for i := 0; i < len(lookups) && ctx.Err() == nil; i++ {
-		select {
-		case r.slots <- struct{}{}:
-		case <-ctx.Done():
-			return
+	lookups := make([]*lookup, 0, len(unknown))
+	for _, address := range unknown {
+		l := r.start(ctx, address)
+		if l == nil {
+			break
 		}
-		running.Add(1)
-		r.scope.Go(func() {
-			defer running.Done()
-			defer func() { <-r.slots }()
-			late := time.Since(began) > r.options.Timeout/2
-			l := &lookups[i]
-			l.answer = r.ask(ctx, l.address)
-			l.cutShort = late && errors.Is(l.answer.Err, ErrTimeout)
-		})
+		lookups = append(lookups, l)
+	}
+	for i, l := range lookups {
+		if receive(ctx, l.done) {
+			answers[unknown[i]] = l.answer
+		}
+	}
+	if slices.ContainsFunc(unknown, func(address netip.Addr) bool { return errors.Is(answers[address].Err, ErrTimeout) }) {
+		r.budget.spend(now, r.scope.Now())
 	}
 }
 
-func (r *Resolver) ask(ctx context.Context, address netip.Addr) Answer {
-	// Names that are not valid host names have been left out, so a name is plain text.
-	names, err := r.dns.LookupAddr(ctx, address.String())
-	failure, _ := errors.AsType[*net.DNSError](err)
-	if len(names) == 0 && (ctx.Err() != nil || failure != nil && failure.IsTimeout) {
-		return Answer{Err: ErrTimeout}
+// receive waits for a channel until ctx ends, and reports whether it received. A channel that is ready wins.
+func receive(ctx context.Context, c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
 	}
-	r.replies.Add(1)
-	switch {
-	case len(names) > 0 && names[0] != ".":
-		return Answer{Name: strings.TrimSuffix(names[0], ".")}
-	case failure == nil || failure.IsNotFound:
-		return Answer{Err: ErrNoName}
+	select {
+	case <-c:
+		return true
+	case <-ctx.Done():
+		return false
 	}
-	return Answer{Err: ErrServer}
+}
+
+// start returns the look-up of an address, which may be under way already. It returns nil if ctx
+// ends while all slots are taken.
+func (r *Resolver) start(ctx context.Context, address netip.Addr) *lookup {
+	gotSlot := receive(ctx, r.slots)
+	if !gotSlot {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if l := r.inFlight[address]; l != nil {
+		r.slots <- struct{}{}
+		return l
+	}
+	l := &lookup{answer: Answer{Err: ErrServer}, done: make(chan struct{})}
+	r.inFlight[address] = l
+	r.running.Add(1)
+	r.scope.Go(func() {
+		defer r.finish(address, l)
+		var ttl time.Duration
+		l.answer, ttl = r.askServers(address)
+		r.cache.Add(address, cachedAnswer{l.answer, r.scope.Now().Add(ttl)})
+	})
+	return l
+}
+
+func (r *Resolver) finish(address netip.Addr, l *lookup) {
+	r.mu.Lock()
+	delete(r.inFlight, address)
+	r.mu.Unlock()
+	r.slots <- struct{}{}
+	close(l.done)
+	r.running.Done()
+}
+
+// askServers tries the servers in turn, each for an equal part of the time-out.
+// It returns the answer, and how long that may be remembered.
+func (r *Resolver) askServers(address netip.Addr) (answer Answer, ttl time.Duration) {
+	first := int(r.preferred.Load())
+	for i := range r.servers {
+		server := (first + i) % len(r.servers)
+		ctx, cancel := context.WithTimeout(r.ctx, r.options.Timeout/time.Duration(len(r.servers)))
+		answer, ttl = ask(ctx, r.servers[server], address, r.options.TTL)
+		cancel()
+		if answer.Err == nil || errors.Is(answer.Err, ErrNoName) {
+			r.preferred.Store(int32(server))
+			break
+		}
+	}
+	return answer, ttl
 }
