@@ -164,9 +164,11 @@ func (in *input) decode(line []byte, e *entry) (err error) {
 }
 
 // verdict turns skipped lines into the command's error.
-func (in *input) verdict() error {
-	if bad := int(in.badLines.Load()); bad > 0 {
-		return fmt.Errorf("skipped %s", counted(bad, "bad line"))
+func (in *input) verdict() error { return skipped(int(in.badLines.Load())) }
+
+func skipped(badLines int) error {
+	if badLines == 0 {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("skipped %s", counted(badLines, "bad line"))
 }

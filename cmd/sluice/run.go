@@ -10,7 +10,7 @@ import (
 	"sluice/internal/pipeline"
 )
 
-// job is what run and replay have in common.
+// job is the arguments of run.
 type job struct {
 	pipelineChoice
 	input   input
@@ -56,45 +56,25 @@ A bad line is named and skipped. The exit status is 1 if a line was skipped or a
 	return cmd
 }
 
-func newReplayCommand() *cobra.Command {
-	j := job{input: input{format: formatEvents}}
-	var outputName string
-	cmd := &cobra.Command{
-		Use:   "replay -c FILE --output NAME INPUT...",
-		Short: "Send a secondary's file to one output, unprocessed",
-		Long: `Replay sends the lines that a file output wrote to one output, with their own tags and times.
-No quota, processor or route applies, and the output's secondary is not used. The input is left as it is.`,
-		Example: `  mv spill.jsonl replaying.jsonl
-  sluice replay -c pipeline.yaml --output archive replaying.jsonl && rm replaying.jsonl`,
-		RunE: func(cmd *cobra.Command, paths []string) error {
-			status := newStatus(cmd.ErrOrStderr())
-			p, err := j.load(status, j.options(status))
-			if err != nil {
-				return err
-			}
-			if err := p.SendOnlyTo(outputName); err != nil {
-				return err
-			}
-			return j.send(cmd, p, status, paths)
-		},
-	}
-	j.addFlags(cmd)
-	cmd.Flags().StringVar(&outputName, "output", "", "the `NAME` of the output to send to")
-	_ = cmd.MarkFlagRequired("output") // it exists
-	return cmd
-}
-
 func (j *job) send(cmd *cobra.Command, p *pipeline.Pipeline, status *status, paths []string) error {
 	p.HurrySecondaries(j.timeout / 2)
-	p.Start()
-	s := sender{ctx: cmd.Context(), pipeline: p, patience: j.timeout}
-	err := j.input.each(cmd.Context(), paths, status, func(e entry) error {
+	instance, err := p.Start()
+	if err != nil {
+		return err
+	}
+	s := sender{ctx: cmd.Context(), instance: instance, patience: j.timeout}
+	err = j.input.each(cmd.Context(), paths, status, func(e entry) error {
 		status.advance(e.at)
 		return s.add(e)
 	}, s.flush)
-	if undelivered := p.Close(); undelivered > 0 {
-		err = errors.Join(err, fmt.Errorf("could not deliver %s", counted(undelivered, "record")))
-	}
+	err = errors.Join(err, undelivered(instance.Close()))
 	status.summarise(p.Scope().Metrics, nil)
 	return errors.Join(err, j.input.verdict())
+}
+
+func undelivered(records int) error {
+	if records == 0 {
+		return nil
+	}
+	return fmt.Errorf("could not deliver %s", counted(records, "record"))
 }

@@ -9,15 +9,12 @@ import (
 	"sluice/internal/record"
 )
 
-const (
-	chunkBytes = 1 << 20
-	retryPause = 100 * time.Millisecond
-)
+const chunkBytes = 1 << 20
 
-// sender plays Fluent Bit's part: it gathers entries into a chunk for each tag, and retries flushes.
+// sender plays Fluent Bit's part: it gathers entries into a chunk for each tag, and flushes them.
 type sender struct {
 	ctx      context.Context
-	pipeline *pipeline.Pipeline
+	instance *pipeline.Instance
 	patience time.Duration
 
 	tags   []record.Tag // in order of first appearance
@@ -40,14 +37,38 @@ func (s *sender) add(e entry) error {
 	return nil
 }
 
+// flush returns once the entries are delivered, since the queues end with the command.
 func (s *sender) flush() error {
 	for _, tag := range s.tags {
-		for deadline := time.Now().Add(s.patience); !s.pipeline.Flush(tag, s.chunks[tag]); time.Sleep(retryPause) {
-			if s.ctx.Err() != nil || time.Now().After(deadline) {
-				return fmt.Errorf("stopped waiting for an output; everything before %s is delivered", s.first)
-			}
+		if s.instance.Flush(tag, s.chunks[tag]) {
+			continue
+		}
+		// Empty queues take any chunk.
+		if err := s.drain(); err != nil {
+			return err
+		}
+		if !s.instance.Flush(tag, s.chunks[tag]) {
+			return fmt.Errorf("cannot process the records; everything before %s is delivered", s.first)
 		}
 	}
 	s.tags, s.size = s.tags[:0], 0
+	return s.drain()
+}
+
+func (s *sender) drain() error {
+	if err := drainDespiteInterrupt(s.ctx, s.instance.Drain, s.patience); err != nil {
+		return fmt.Errorf("%w; everything before %s is delivered", err, s.first)
+	}
 	return nil
+}
+
+// interruptGrace is how long an output gets, after Ctrl-C, to take what has been read.
+const interruptGrace = 5 * time.Second
+
+func drainDespiteInterrupt(ctx context.Context, drain func(context.Context, time.Duration) error, patience time.Duration) error {
+	err := drain(ctx, patience)
+	if err != nil && ctx.Err() != nil {
+		return drain(context.WithoutCancel(ctx), min(patience, interruptGrace))
+	}
+	return err
 }

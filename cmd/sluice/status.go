@@ -75,7 +75,7 @@ func (s *status) advance(at position) {
 // summarise tells what became of the records. previewed has a dry run's count for each output.
 func (s *status) summarise(metrics *telemetry.Metrics, previewed map[string]int) {
 	fmt.Fprintf(s, "read %s in %s\n", counted(s.records, "record"), time.Since(s.started).Round(time.Millisecond))
-	families, _ := metrics.Registry.Gather() // whatever it gathered is worth showing
+	families, _ := metrics.Gather() // whatever it gathered is worth showing
 	for _, row := range []struct{ series, wording string }{
 		{"records_dropped_total", "dropped by {reason}"},
 		{"processor_failures_total", "left unchanged by {processor} ({type}), which failed"},

@@ -1,195 +1,223 @@
 package delivery
 
 import (
-	"bytes"
-	"container/list"
 	"context"
-	"errors"
-	"runtime"
+	"encoding/binary"
 	"slices"
-	"sync"
 	"time"
 
-	"sluice/internal/record"
+	"sluice/internal/output"
+	"sluice/internal/queue"
+	"sluice/internal/state"
 )
 
-// chunk is what is known of one chunk, from its first flush until the host is told that it is settled.
-type chunk struct {
-	tag      record.Tag
-	received time.Time
-	size     int
-	jobs     []*job
-	wake     chan struct{}  // signalled whenever its flush might stop waiting
-	copying  sync.WaitGroup // the first pass is still reading the host's memory
+// Process runs the stages over a chunk, which has that number in the journal. A trial makes the same
+// decisions, but charges, counts and remembers nothing. ctx ends at the flush time-out.
+type Process func(ctx context.Context, number uint64, trial bool) Processed
 
-	planning bool
-	overdue  bool // counted in Core.overdue
-	failed   bool // planning panicked, so nothing is known about it
-	retried  bool // the host has been told to retry it
-
-	data     []byte // a private copy, while held
-	key      fingerprint
-	awaited  bool
-	listed   *list.Element // in Core.unheld
-	listedAt time.Time
+// Processed is what the stages made of a chunk. It is valid until Release.
+type Processed interface {
+	// Events returns the events for an output, numbered as in Options.Destinations.
+	Events(output int) []output.Event
+	// Release ends the life of the events. safe says that they are in their queues for good.
+	Release(safe bool)
 }
 
-func (c *chunk) settled() bool {
-	return !c.planning && !c.failed && !slices.ContainsFunc(c.jobs, func(j *job) bool { return j.pending > 0 })
+// admitted is a chunk whose records are in the queues.
+type admitted struct {
+	number      uint64
+	fingerprint state.Fingerprint
+	senders     []*sender
 }
 
-func (c *chunk) busy() bool {
-	return c.planning || slices.ContainsFunc(c.jobs, func(j *job) bool { return j.target != nil })
-}
-
-// Flush delivers a chunk, and reports whether every record in it is settled. If not, the caller is
-// expected to bring the same chunk again. Flush returns within the flush time-out, and nothing
-// reads lent afterwards.
-func (d *Core) Flush(tag record.Tag, lent []byte) (settled bool) {
+// Flush queues a chunk's records, and reports whether they are delivered or safely queued. If not,
+// the caller brings the same chunk again. Nothing reads the chunk after Flush has returned.
+//
+// Usually false means that a queue was full, and that the chunk has left no trace. But if a disk does
+// not take the records, they are sent from memory, and the chunk is remembered until they are safe.
+func (c *Core) Flush(tag string, chunk []byte, process Process) (ok bool) {
 	start := time.Now()
 	defer func() {
-		if settled {
-			d.okSeconds.Observe(time.Since(start).Seconds())
+		if ok {
+			c.okSeconds.Observe(time.Since(start).Seconds())
 		} else {
-			d.retrySeconds.Observe(time.Since(start).Seconds())
+			c.retrySeconds.Observe(time.Since(start).Seconds())
 		}
 	}()
-	c := d.claim(tag, lent)
-	if c != nil {
-		d.resume(c, lent)
-	} else if c = d.admit(tag, lent, start); c == nil {
+	// The margin leaves time to queue the records and still answer within the time-out.
+	ctx, cancel := context.WithDeadline(context.Background(), start.Add(c.options.FlushTimeout*9/10))
+	defer cancel()
+
+	var fingerprint state.Fingerprint
+	if c.options.Journal.Stored() {
+		fingerprint = state.FingerprintOf(tag, chunk)
+	}
+	if c.options.Journal.Claim(fingerprint) {
+		return true
+	}
+	if a := c.claimUnsaved(fingerprint); a != nil {
+		return c.awaitSaved(ctx, a)
+	}
+	if !c.hasRoomFor(ctx, process) {
 		return false
 	}
-	defer c.copying.Wait()
-	d.await(c, start)
-	d.locked(func() { settled = c.settled() })
-	if !settled {
-		d.retain(c, lent)
+	a, ok := c.enqueue(ctx, fingerprint, process)
+	return ok || a != nil && c.awaitSaved(ctx, a)
+}
+
+// Submit queues records that come from no chunk, and that the caller keeps until they are safe.
+// It reports false if a queue is full, and process has then only had a trial.
+func (c *Core) Submit(process Process) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), c.options.FlushTimeout)
+	defer cancel()
+	if !c.hasRoomFor(ctx, process) {
+		return false
 	}
-	return settled
-}
-
-// admit starts on a new chunk, unless there is no way to take it now.
-func (d *Core) admit(tag record.Tag, lent []byte, now time.Time) (c *chunk) {
-	d.locked(func() {
-		switch {
-		case d.phase != open:
-		case d.overdue > 0 && !d.hasRoom(len(lent)):
-			// Chunks that take longer to plan than the host waits would otherwise pile up without bound.
-			d.overLimit.Fail(errors.New("processing a chunk takes longer than flush_timeout"))
-		default:
-			c = &chunk{tag: tag, received: now, size: len(lent), wake: make(chan struct{}, 1), planning: true}
-			d.running++
-		}
-	})
-	if c != nil {
-		// The goroutine makes the copy, so that it lands in the cache of the core that will read it.
-		c.copying.Add(1)
-		d.scope.Go(func() {
-			growStack()
-			d.firstPass(c, d.takeCopy(c, lent))
-		})
+	a, safe := c.enqueue(ctx, state.Fingerprint{}, process)
+	if a != nil && !safe {
+		// No chunk will come back for these, so their frames must not be discarded after a crash.
+		c.note(a, state.Queued)
 	}
-	return c
+	return a != nil
 }
 
-func (d *Core) takeCopy(c *chunk, lent []byte) []byte {
-	defer c.copying.Done()
-	return d.buffers.copyOf(lent)
-}
-
-// firstPass plans a chunk and makes the first attempt at each of its jobs, side by side.
-func (d *Core) firstPass(c *chunk, data []byte) {
-	defer d.locked(d.goroutineEnded)
-	var plan Plan
-	var jobs []*job
-	var ctx context.Context
-	d.locked(func() { ctx = d.ctx })
-	err := d.scope.Guard(func() error {
-		plan = d.stages.Plan(ctx, Chunk{c.tag, data, c.received})
-		for _, l := range d.lanes {
-			if copies := plan.Parcel(l.number).Copies; len(copies) > 0 {
-				jobs = append(jobs, &job{chunk: c, lane: l, progress: newProgress(copies), pending: len(copies)})
-			}
+// hasRoomFor reports whether the queues that a chunk needs can take it.
+func (c *Core) hasRoomFor(ctx context.Context, process Process) bool {
+	var full []int
+	for i, s := range c.senders {
+		if s.mustRefuse() {
+			full = append(full, i)
 		}
+	}
+	// A reload waits without limit for the chunks in retry.
+	if len(full) == 0 || c.options.Reloading != nil && c.options.Reloading() {
+		return true
+	}
+	err := c.scope.Guard(func() error {
+		trial := process(ctx, 0, true)
+		defer trial.Release(false)
+		full = slices.DeleteFunc(full, func(i int) bool { return len(trial.Events(i)) == 0 })
 		return nil
 	})
-	var attempts []*attempt
-	d.locked(func() { attempts = d.planned(c, jobs, err != nil) })
 	if err != nil {
-		return
+		return false
 	}
-	var writing sync.WaitGroup
-	for i, a := range attempts {
-		a.data, a.plan = data, plan
-		if i == len(attempts)-1 {
-			d.run(a)
-			break
+	for _, i := range full {
+		if !c.senders[i].awaitRoom(timeLeft(ctx)) {
+			return false
 		}
-		writing.Add(1)
-		d.scope.Go(func() {
-			defer writing.Done()
-			d.run(a)
-		})
 	}
-	writing.Wait()
-	plan.Release()
-	d.buffers.put(data)
+	return true
 }
 
-// planned takes on a chunk's jobs, and begins those that can be tried now.
-func (d *Core) planned(c *chunk, jobs []*job, failed bool) (attempts []*attempt) {
-	defer signal(c.wake)
-	if c.overdue {
-		d.overdue--
+// enqueue processes a chunk and appends its events to the queues. If they are there but not yet safe,
+// it returns the chunk and false.
+func (c *Core) enqueue(ctx context.Context, fingerprint state.Fingerprint, process Process) (a *admitted, safe bool) {
+	a = &admitted{number: c.options.Journal.Next(), fingerprint: fingerprint}
+	marked := c.note(a, state.Begun)
+
+	var processed Processed
+	frames := make([][]queue.Frame, len(c.senders))
+	err := c.scope.Guard(func() error {
+		processed = process(ctx, a.number, false)
+		for i, s := range c.senders {
+			events := processed.Events(i)
+			c.giveIDs(events)
+			frames[i] = encodeFrames(events, s.chain[0].Output)
+		}
+		return nil
+	})
+	if processed != nil {
+		defer func() { processed.Release(safe) }()
 	}
-	if c.planning, c.overdue, c.failed = false, false, failed; failed {
-		d.stopAwaiting(c)
+	if err != nil {
+		return nil, false
+	}
+
+	var appended [][]*queue.Entry
+	for i, s := range c.senders {
+		if len(frames[i]) > 0 {
+			a.senders = append(a.senders, s)
+			appended = append(appended, s.append(a.number, frames[i]))
+		}
+	}
+	// The senders see the frames only now, so that none has gone out if a crash aborts the chunk.
+	safe = a.saved() && (c.note(a, state.Queued) || !marked)
+	for i, s := range a.senders {
+		s.publish(appended[i])
+	}
+	return a, safe
+}
+
+// giveIDs numbers the events that have no id yet.
+func (c *Core) giveIDs(events []output.Event) {
+	seconds := uint32(time.Now().Unix())
+	last := c.nextID.Add(uint64(len(events)))
+	for i := range events {
+		if id := &events[i].ID; *id == [12]byte{} {
+			binary.BigEndian.PutUint32(id[:4], seconds)
+			binary.BigEndian.PutUint64(id[4:], last-uint64(len(events)-i))
+		}
+	}
+}
+
+func (c *Core) note(a *admitted, progress state.Progress) bool {
+	err := c.options.Journal.Note(a.number, a.fingerprint, progress)
+	if err != nil {
+		c.journalLog.Fail(err)
+	}
+	return err == nil
+}
+
+func (a *admitted) saved() bool {
+	return !slices.ContainsFunc(a.senders, func(s *sender) bool { return !s.queue.Saved() })
+}
+
+// awaitSaved waits until a chunk that a disk did not take is delivered, or saved after all.
+// Failing that, it remembers the chunk for its retry.
+func (c *Core) awaitSaved(ctx context.Context, a *admitted) bool {
+	for _, s := range a.senders {
+		s.await(timeLeft(ctx), func() bool { return s.queue.Saved() || s.failing() })
+	}
+	// While the journal says that the chunk has only begun, the next start would discard its frames.
+	delivered := !slices.ContainsFunc(a.senders, func(s *sender) bool { return !s.queue.Empty() })
+	if a.saved() && (c.note(a, state.Queued) || delivered) {
+		return true
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unsaved[a.fingerprint] = append(c.unsaved[a.fingerprint], a)
+	return false
+}
+
+// claimUnsaved returns the chunk that this flush is a retry of, if any. Until it is remembered again,
+// an equal chunk counts as new.
+func (c *Core) claimUnsaved(fingerprint state.Fingerprint) *admitted {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	equals := c.unsaved[fingerprint]
+	if len(equals) == 0 {
 		return nil
 	}
-	c.jobs = jobs
-	for _, j := range jobs {
-		j.progress.firstID = d.nextID
-		d.nextID += uint64(j.pending)
-		j.lane.metrics.addressed.Add(float64(j.pending))
-		j.lane.metrics.pending.Add(float64(j.pending))
-		if c.retried {
-			j.lane.metrics.retried.Add(float64(j.pending))
-		}
-		if a := d.beginAnywhere(j); a != nil {
-			attempts = append(attempts, a)
-		}
+	c.unsaved[fingerprint] = equals[1:]
+	if len(equals) == 1 {
+		delete(c.unsaved, fingerprint)
 	}
-	d.file(c)
-	return attempts
+	return equals[0]
 }
 
-// resume tries again whatever is left of a chunk that the host has brought back.
-func (d *Core) resume(c *chunk, lent []byte) {
-	var attempts []*attempt
-	var data []byte
-	d.locked(func() {
-		data = c.data
-		for _, j := range c.jobs {
-			if a := d.beginAnywhere(j); a != nil {
-				attempts = append(attempts, a)
+// noteSavedChunks lets the next run recognise the chunks in retry that have become safe.
+func (c *Core) noteSavedChunks() {
+	for _, equals := range c.unsaved {
+		for _, a := range equals {
+			if a.saved() {
+				c.note(a, state.Unanswered)
 			}
 		}
-	})
-	if data == nil && attempts != nil {
-		data = bytes.Clone(lent)
-	}
-	for _, a := range attempts {
-		a.data = data
-		d.scope.Go(func() { d.run(a) })
 	}
 }
 
-// growStack gives a new goroutine the stack that a pass needs in one step, while there is nothing on
-// it to move. Otherwise each flush doubles it several times, deep in its work.
-//
-//go:noinline
-func growStack() {
-	var room [12 << 10]byte
-	runtime.KeepAlive(&room)
+func timeLeft(ctx context.Context) time.Duration {
+	deadline, _ := ctx.Deadline()
+	return time.Until(deadline)
 }

@@ -56,6 +56,18 @@ type MetadataCarrier interface {
 	CarriesMetadata() bool
 }
 
+// IDStorer is an Output whose destination keeps each Event.ID once, so that a repeated write is harmless.
+type IDStorer interface {
+	StoresIDs()
+}
+
+// LoopBreaker is an Output that hands records back to the host, which may bring them here again.
+type LoopBreaker interface {
+	// DropReturned removes from a chunk's records, in place, those that this output has handed back.
+	// It is called before any stage, from several goroutines at once, and logs what it drops.
+	DropReturned(records []*record.Record) (rest []*record.Record)
+}
+
 // OrderKeeper is an Output that regroups events to save work, unless KeepOrder is called before Start.
 type OrderKeeper interface {
 	KeepOrder()
@@ -71,6 +83,8 @@ type Event struct {
 	ID [12]byte
 	// Diverted marks an event that its own output failed to take, now given to the secondary.
 	Diverted bool
+	// KeepID marks a diverted event whose own output is an IDStorer, and may have stored it after all.
+	KeepID bool
 	// Refusals counts the writes since the start that ended with this event Refused.
 	Refusals int
 }

@@ -3,69 +3,182 @@ package pipeline
 import (
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
 	"sluice/internal/config"
+	"sluice/internal/state"
 	"sluice/internal/telemetry"
 	"sluice/internal/version"
 )
 
 // Agent starts and stops the instances of one Fluent Bit process. The zero Agent is ready.
 type Agent struct {
-	mu      sync.Mutex
-	metrics telemetry.Servers
-	running map[*Pipeline]func() // each with what stops serving its metrics
+	mu        sync.Mutex
+	metrics   telemetry.Servers
+	instances []*Instance
+	// waiting are the instances that have started since the last Run.
+	waiting []*Instance
+	// unnamedLocks are held while a section without an Id uses that state_dir.
+	unnamedLocks map[state.Root]*os.File
+	// carried is what reloads have left in memory, oldest first.
+	carried []*carried
+	// openLog is for the failures of Run, which each flush repeats.
+	openLog *telemetry.Trouble
 }
 
-// Start runs the instance that an [OUTPUT] section describes, or logs why not and returns nil.
+// Start loads the instance that an [OUTPUT] section describes, or logs why not and returns nil.
 // logs makes a log for a source such as output:sluice:web.
-func (a *Agent) Start(keys config.Keys, _ Host, logs func(source string) *slog.Logger) *Pipeline {
+func (a *Agent) Start(keys config.Keys, host Host, logs func(source string) *slog.Logger) *Instance {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	var report config.Report
-	p := Load(FromKeys(&report, config.Origin{}, keys), Options{DefaultID: fmt.Sprintf("sluice.%d", len(a.running)), Log: func(id string) *slog.Logger {
-		return logs("output:sluice:" + id)
-	}})
-	for other := range a.running {
-		p.RejectSameID(other)
+	p := Load(FromKeys(&report, config.Origin{}, keys), Options{
+		DefaultID: fmt.Sprintf("sluice.%d", len(a.instances)),
+		Log:       func(id string) *slog.Logger { return logs("output:sluice:" + id) },
+	})
+	for _, other := range a.instances {
+		p.RejectSameID(other.pipeline)
 	}
 	report.Log(p.scope.Log)
 	if report.Err() != nil {
 		p.Close()
 		return nil
 	}
-	stopMetrics := func() {}
-	if address := p.settings.MetricsListen; address != "" {
-		var err error
-		if stopMetrics, err = a.metrics.Serve(address, p.scope); err != nil {
-			p.scope.Log.Error(err.Error())
-			p.Close()
-			return nil
-		}
+	i := &Instance{pipeline: p, scope: p.scope, host: host, agent: a, stopMetrics: func() {}}
+	for _, entry := range report.FromKeys(keys, []string{"config_file"}) {
+		i.configFile = entry.Value.Text()
 	}
-	p.Start()
-	if a.running == nil {
-		a.running = map[*Pipeline]func(){}
+	if err := a.prepare(i); err != nil {
+		p.scope.Log.Error(err.Error())
+		i.Close()
+		a.forget(i)
+		return nil
 	}
-	a.running[p] = stopMetrics
+	a.instances = append(a.instances, i)
+	a.waiting = append(a.waiting, i)
 	p.scope.Log.Info("started", "version", version.String(), "routes", len(p.settings.Routes), "outputs", strings.Join(p.OutputNames(), ","))
-	return p
+	return i
 }
 
-// Run follows the Start of the last section, and precedes the first flush.
-func (a *Agent) Run() {}
+// prepare does all that can stop a start.
+func (a *Agent) prepare(i *Instance) error {
+	if address := i.pipeline.settings.MetricsListen; address != "" {
+		stop, err := a.metrics.Serve(address, i.scope)
+		if err != nil {
+			return err
+		}
+		i.stopMetrics = stop
+	}
+	if err := a.prepareState(i); err != nil {
+		return fmt.Errorf("state_dir: %w", err)
+	}
+	return nil
+}
 
-// Stop closes an instance, and frees its id and its share of a metrics port.
-func (a *Agent) Stop(p *Pipeline) {
+func (a *Agent) prepareState(i *Instance) error {
+	root, err := i.pipeline.StateRoot(i.host.StoragePath)
+	if err != nil || root == "" {
+		return err
+	}
+	i.root = root
+	if err := root.Prepare(); err != nil {
+		return err
+	}
+	if i.named() {
+		i.folder = root.Named(i.pipeline.ID())
+		return i.open(a.carriedFor(i.pipeline.ID()))
+	}
+	if a.unnamedLocks[root] != nil {
+		return nil
+	}
+	lock, err := root.LockUnnamed()
+	if err != nil {
+		return err
+	}
+	if a.unnamedLocks == nil {
+		a.unnamedLocks = map[state.Root]*os.File{}
+	}
+	a.unnamedLocks[root] = lock
+	return nil
+}
+
+// StateRoot returns the state_dir in a Fluent Bit with that storage.path, or "" if there is none.
+func (p *Pipeline) StateRoot(storagePath string) (state.Root, error) {
+	root := string(p.settings.StateDir)
+	if root == "" && storagePath == "" {
+		return "", nil
+	}
+	if root == "" {
+		root = string(state.DefaultRoot(storagePath))
+	}
+	root, err := filepath.Abs(root)
+	return state.Root(root), err
+}
+
+// Run follows the Start of the last section. Only then is it known which stored state belongs to which
+// section without an Id. An instance whose state cannot be opened refuses chunks, and each tries again.
+func (a *Agent) Run() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(a.waiting) == 0 {
+		return
+	}
+	a.assignFolders()
+	inherited := a.assignCarried()
+	var opened, failed []*Instance
+	for _, i := range a.waiting {
+		if i.core.Load() == nil {
+			if err := i.open(inherited[i]); err != nil {
+				a.logOpenFailure(i, err)
+				failed = append(failed, i)
+				continue
+			}
+		}
+		opened = append(opened, i)
+	}
+	a.waiting = failed
+	if len(opened) > 0 {
+		a.report(opened)
+	}
+}
+
+func (a *Agent) logOpenFailure(i *Instance, err error) {
+	if a.openLog == nil {
+		a.openLog = i.scope.Trouble("cannot open the state, so chunks wait in Fluent Bit")
+	}
+	a.openLog.Fail(err)
+}
+
+// Stop closes an instance, and frees its id, its state and its share of a metrics port.
+func (a *Agent) Stop(i *Instance) {
+	left := &carried{section: i.section(), throttles: i.pipeline.throttles}
+	if i.named() {
+		left.id = i.pipeline.ID()
+	}
+	keep := i.root == "" && i.host.Reloading != nil && i.host.Reloading()
 	defer func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.running[p]()
-		delete(a.running, p)
+		if keep {
+			a.carried = append(a.carried, left)
+		}
+		a.forget(i)
 	}()
-	p.Close()
+	left.queues, _ = i.close(keep)
 }
 
-// Instance is a pipeline that runs.
-type Instance = Pipeline
+func (a *Agent) forget(i *Instance) {
+	i.stopMetrics()
+	isThis := func(other *Instance) bool { return other == i }
+	a.instances, a.waiting = slices.DeleteFunc(a.instances, isThis), slices.DeleteFunc(a.waiting, isThis)
+	a.openLog = nil
+	needsLock := func(other *Instance) bool { return other.root == i.root && !other.named() }
+	if lock := a.unnamedLocks[i.root]; lock != nil && !slices.ContainsFunc(a.instances, needsLock) {
+		lock.Close()
+		delete(a.unnamedLocks, i.root)
+	}
+}

@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -9,7 +8,6 @@ import (
 	"sluice/internal/config"
 	"sluice/internal/delivery"
 	"sluice/internal/output"
-	"sluice/internal/record"
 )
 
 // destination is an output with the settings that all outputs have.
@@ -61,6 +59,8 @@ func (p *Pipeline) buildOutput(at config.Node) *destination {
 	var common OutputSettings
 	at.Decode(&common, settings)
 	d.Secondary, d.SecondaryAfter = common.Secondary, common.SecondaryAfter
+	d.QueueLimit, d.DropOldest = int64(common.QueueLimit), common.WhenFull == "drop_oldest"
+	d.MetadataKey = func(owner string) []byte { return d.metadataKeyFor(p.output(owner)) }
 	d.Output = settings.Build(at, d.Name, p.scope.With("output", d.Name))
 	carrier, ok := d.Output.(output.MetadataCarrier)
 	d.carries, d.ownKey = ok && carrier.CarriesMetadata(), at.Has("metadata_key")
@@ -110,6 +110,14 @@ func (p *Pipeline) OutputNames() []string {
 	return names
 }
 
+// output returns the output of that name, or nil.
+func (p *Pipeline) output(name string) *destination {
+	if number := slices.IndexFunc(p.outputs, func(d *destination) bool { return d.Name == name }); number >= 0 {
+		return p.outputs[number]
+	}
+	return nil
+}
+
 // outputNumbers resolves names, each output once, and reports those that dangle.
 func (p *Pipeline) outputNumbers(names []string, at config.Node) []int {
 	var numbers []int
@@ -151,25 +159,9 @@ func (p *Pipeline) warnOfUnusedOutputs() {
 	}
 }
 
-// HurrySecondaries lowers every secondary_after to at most limit. It precedes Start.
+// HurrySecondaries lowers every secondary_after to at most limit. It precedes the start.
 func (p *Pipeline) HurrySecondaries(limit time.Duration) {
 	for _, d := range p.outputs {
 		d.SecondaryAfter = min(d.SecondaryAfter, limit)
 	}
-}
-
-// SendOnlyTo turns a pipeline that has not started into one that gives every record, as it is, to
-// one output. That output's secondary is left out, since it is usually the file being replayed.
-func (p *Pipeline) SendOnlyTo(name string) error {
-	number := slices.Index(p.OutputNames(), name)
-	if number < 0 {
-		return fmt.Errorf("no output is called %q%s", name, config.Hint(name, p.OutputNames()))
-	}
-	p.outputs = p.outputs[number : number+1]
-	p.outputs[0].Secondary, p.outputs[0].reserved = "", false
-	p.settings.Routes, p.settings.DefaultRoute, p.settings.DefaultTag = nil, nil, record.Template{}
-	p.throttles, p.routes = nil, nil
-	p.top = p.buildStage(nil, nil, "", "")
-	p.buildRoutes()
-	return nil
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"sluice/internal/config"
-	"sluice/internal/delivery"
 	"sluice/internal/process"
 	"sluice/internal/record"
 	"sluice/internal/route"
@@ -19,7 +18,7 @@ import (
 	"sluice/internal/throttle"
 )
 
-// Pipeline is one instance.
+// Pipeline is a loaded configuration: its stages, and its outputs before they start. An Instance runs it.
 type Pipeline struct {
 	settings Settings
 	scope    telemetry.Scope
@@ -34,9 +33,8 @@ type Pipeline struct {
 	damage       *telemetry.Trouble
 
 	shared    *process.Shared
-	throttles []*throttle.Throttle
-	plans     planPool
-	core      *delivery.Core
+	throttles map[string]*throttle.Throttle // by name
+	passes    passPool
 }
 
 // stage is a throttle and the processors after it: the top level's, or a route's.
@@ -52,6 +50,8 @@ type Options struct {
 	DefaultID string
 	// Log makes the log of the instance with that id.
 	Log func(id string) *slog.Logger
+	// Scope, if set, is that of an earlier pipeline, whose log and metrics this one goes on with.
+	Scope *telemetry.Scope
 	// Now, if set, replaces the clock that quotas read.
 	Now func() time.Time
 	// Saved says that the records come from a file output's lines, and so may hold processors' dates.
@@ -61,12 +61,16 @@ type Options struct {
 // Load builds a pipeline, reporting every finding on root's report. If that then has an error, the
 // pipeline may only be closed. Loading touches no network and starts nothing.
 func Load(root config.Node, options Options) *Pipeline {
-	p := &Pipeline{saved: options.Saved}
+	p := &Pipeline{saved: options.Saved, throttles: map[string]*throttle.Throttle{}}
 	root.Decode(&p.settings)
 	if p.settings.ID == "" {
 		p.settings.ID = options.DefaultID
 	}
-	p.scope = telemetry.NewScope(p.settings.ID, options.Log(p.settings.ID))
+	if options.Scope != nil {
+		p.scope = *options.Scope
+	} else {
+		p.scope = telemetry.NewScope(p.settings.ID, options.Log(p.settings.ID))
+	}
 	if options.Now != nil {
 		p.scope.Now = options.Now
 	}
@@ -98,7 +102,7 @@ func (p *Pipeline) buildStage(quotas *throttle.Settings, steps []config.Node, th
 	if quotas != nil {
 		s.throttle = quotas.Build(throttleName, p.scope)
 		s.reemitTo = p.outputNumbers(quotas.ReemitTo, quotas.At.Key("reemit_to"))
-		p.throttles = append(p.throttles, s.throttle)
+		p.throttles[throttleName] = s.throttle
 		for _, number := range s.reemitTo {
 			p.outputs[number].reserved = true
 		}
@@ -120,34 +124,18 @@ func (p *Pipeline) RejectSameID(other *Pipeline) {
 // Scope returns the instance's log and metrics.
 func (p *Pipeline) Scope() telemetry.Scope { return p.scope }
 
-// Start begins the background work. It does not wait for any destination.
-func (p *Pipeline) Start() {
+// startStages begins the background work of the throttles and the processors.
+func (p *Pipeline) startStages() {
 	p.shared.Start()
 	for _, t := range p.throttles {
 		t.Start()
 	}
-	options := delivery.Options{Stages: planner{p}, FlushTimeout: p.settings.FlushTimeout, HoldLimit: int64(p.settings.HoldLimit)}
-	for _, d := range p.outputs {
-		d.Output.Start()
-		options.Destinations = append(options.Destinations, d.Destination)
-	}
-	p.core = delivery.New(options, p.scope)
 }
 
-// Flush delivers a chunk, on the terms of delivery.Core.Flush. It follows Start.
-func (p *Pipeline) Flush(tag record.Tag, chunk []byte) (settled bool) {
-	return p.core.Flush(tag, chunk)
-}
-
-// Close frees what Load read and ends what Start began, if it was called.
-// It returns the number of records that stay undelivered.
-func (p *Pipeline) Close() (undelivered int) {
-	if p.core != nil {
-		undelivered = p.core.Close()
-	}
+// Close frees what Load read, and ends the background work of the stages. An Instance closes its pipeline.
+func (p *Pipeline) Close() {
 	for _, t := range p.throttles {
 		t.Close()
 	}
 	p.shared.Close()
-	return undelivered
 }

@@ -35,6 +35,15 @@ func load(t testing.TB, dir, text string) *pipeline.Pipeline {
 	return p
 }
 
+func start(t testing.TB, p *pipeline.Pipeline) *pipeline.Instance {
+	t.Helper()
+	instance, err := p.Start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return instance
+}
+
 func pod(namespace, app string, n int) string {
 	return fmt.Sprintf(`{"n":%d,"kubernetes":{"namespace_name":%q,"labels":{"app":%q}}}`, n, namespace, app)
 }
@@ -118,9 +127,9 @@ func TestASecondaryHasItsOutputsMetadataKey(t *testing.T) {
   - {name: a, type: forward, servers: %q, secondary: spill, secondary_after: 0, %s}
   - {name: b, type: file, path: b, secondary: spill, metadata_key: other}
   - {name: spill, type: file, path: spill, %s}`, testenv.FreeAddr(t), settings[0], settings[1]))
-		p.Start()
-		p.Flush(record.Tag{Text: "t"}, []byte("\x92\x92\x01\x81\xa1m\x01\x80"))
-		p.Close()
+		instance := start(t, p)
+		instance.Flush(record.Tag{Text: "t"}, []byte("\x92\x92\x01\x81\xa1m\x01\x80"))
+		instance.Close()
 		if got, err := os.ReadFile(filepath.Join(dir, "spill")); !strings.HasSuffix(string(got), `"record":`+want+"}\n") {
 			t.Errorf("%v gave %s and %v, want %s", settings, got, err, want)
 		}
@@ -153,7 +162,7 @@ func readLines(t *testing.T, path string) (lines []string) {
 	return lines
 }
 
-func TestARetryRebuildsTheSameEventsAndTheCountsAddUp(t *testing.T) {
+func TestAnOutputThatWasDownGetsTheSameEventsAndTheCountsAddUp(t *testing.T) {
 	dir := t.TempDir()
 	p := load(t, dir, `
 throttle: {`+quota(4, "reemit")+`}
@@ -166,18 +175,19 @@ outputs: [{name: good, type: file, path: good}, {name: bad, type: file, path: bl
 	if err := os.WriteFile(dir+"/blocked", nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	p.Start()
-	defer p.Close()
+	instance := start(t, p)
+	defer instance.Close()
 	chunk := recordtest.Chunk(t, pod("shop", "web", 1), pod("shop", "web", 2), pod("x", "web", 3), pod("x", "web", 4), pod("shop", "web", 5), pod("x", "db", 6))
-	for range 3 {
-		if p.Flush(record.Tag{Text: "t"}, chunk) {
-			t.Fatal("settled with an output down")
-		}
+	if !instance.Flush(record.Tag{Text: "t"}, chunk) {
+		t.Fatal("the chunk was refused")
 	}
+	testenv.Eventually(t, "a failed write", func() bool { return testutil.ToFloat64(p.Scope().Metrics.OutputUp.WithLabelValues("bad")) == 0 })
 	if err := os.Remove(dir + "/blocked"); err != nil {
 		t.Fatal(err)
 	}
-	testenv.Eventually(t, "the chunk settles", func() bool { return p.Flush(record.Tag{Text: "t"}, chunk) })
+	if err := instance.Drain(t.Context(), testenv.Patience); err != nil {
+		t.Fatal(err)
+	}
 
 	want := []string{`web.1 {"n":1,"all":1,"web":1}`, `web.3 {"n":3,"all":1,"web":1}`, `secondary.web.5 {"n":5,"all":1,"web":1}`, `t {"n":1,"all":1}`, `secondary.t {"n":5,"all":1}`}
 	for _, path := range []string{"/good", "/blocked/bad"} {

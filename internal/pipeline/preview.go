@@ -3,9 +3,7 @@ package pipeline
 import (
 	"context"
 	"slices"
-	"time"
 
-	"sluice/internal/delivery"
 	"sluice/internal/output"
 	"sluice/internal/process"
 	"sluice/internal/record"
@@ -16,12 +14,14 @@ import (
 // Preview runs a chunk through every stage, charging quotas, and shows each output's events to visit
 // in place of sending them. An event is valid only during the call. It needs no Start.
 func (p *Pipeline) Preview(tag record.Tag, chunk []byte, visit func(outputName string, event output.Event)) {
-	w := p.read(context.Background(), delivery.Chunk{Tag: tag, Data: chunk, Received: time.Now()})
-	defer w.Release()
-	w.decide()
-	for number, parcel := range w.parcels {
-		for _, event := range parcel.Events {
-			visit(p.outputs[number].Name, event)
+	w := p.read(context.Background(), tag, chunk)
+	defer w.Release(false)
+	w.run()
+	for number, events := range w.events {
+		d := p.outputs[number]
+		for _, event := range events {
+			event.Record = event.Record.WithMetadataIn(d.metadataKey)
+			visit(d.Name, event)
 		}
 	}
 }
@@ -67,18 +67,14 @@ type DeliveryStory struct {
 // Explain is Preview for a chunk of one record, and tells its story.
 func (p *Pipeline) Explain(tag record.Tag, entry []byte) Story {
 	var story Story
-	w := p.read(context.Background(), delivery.Chunk{Tag: tag, Data: entry, Received: time.Now()})
-	defer w.Release()
+	w := p.read(context.Background(), tag, entry)
+	defer w.Release(false)
 	w.story = &story
-	w.decide()
-	for number, parcel := range w.parcels {
-		for i, event := range parcel.Events {
-			story.Deliveries = append(story.Deliveries, DeliveryStory{
-				Route: p.routes[parcel.Copies[i].Route].name, Output: p.outputs[number].Name,
-				Tag: event.Tag.Text, Place: p.outputs[number].Output.Explain(event),
-			})
-		}
-	}
+	w.run()
+	names := p.OutputNames()
+	slices.SortStableFunc(story.Deliveries, func(a, b DeliveryStory) int {
+		return slices.Index(names, a.Output) - slices.Index(names, b.Output)
+	})
 	return story
 }
 
@@ -88,6 +84,17 @@ func (s *Story) quota(routeName string, t *throttle.Throttle, records []*record.
 	for i := 0; s != nil && i < len(records); i++ {
 		s.Quotas = append(s.Quotas, QuotaStory{routeName, t.Explain(records[i]), verdicts[i]})
 	}
+}
+
+func (s *Story) delivery(p *Pipeline, routeNumber, outputNumber int, event output.Event) {
+	if s == nil {
+		return
+	}
+	d := p.outputs[outputNumber]
+	event.Record = event.Record.WithMetadataIn(d.metadataKey)
+	s.Deliveries = append(s.Deliveries, DeliveryStory{
+		Route: p.routes[routeNumber].name, Output: d.Name, Tag: event.Tag.Text, Place: d.Output.Explain(event),
+	})
 }
 
 func (s *Story) steps(routeName string) func(process.StepTrace) {

@@ -37,8 +37,9 @@ type Settings struct {
 	StickyTags    bool               `key:"sticky_tags" default:"false" doc:"Route all of a tag's records like its first. Safe only if no two tenants share a tag."`
 	EmitMode      string             `key:"emit_mode" enum:"batch,record" default:"batch" doc:"batch groups a chunk's records by route; record keeps their arrival order across routes."`
 	GeoIPData     config.File        `key:"geoip2data" doc:"The MaxMind database for geoip2 steps that name none."`
-	FlushTimeout  time.Duration      `key:"flush_timeout,positive" default:"5s" doc:"The longest that Fluent Bit waits for a flush. Writes go on past it."`
-	HoldLimit     config.Size        `key:"hold_limit" min:"0" default:"128m" doc:"Memory for chunks that wait for a background retry."`
+	FlushTimeout  time.Duration      `key:"flush_timeout,positive" default:"5s" doc:"The longest that Fluent Bit waits for a flush. An output that has not answered a write within it counts as down; the write goes on."`
+	HoldLimit     config.Size        `key:"hold_limit" min:"0" default:"128m" doc:"Memory for the queues and their writes."`
+	StateDir      config.File        `key:"state_dir" doc:"The folder for queues and quota counts. By default .sluice inside Fluent Bit's storage.path; without that, they are in memory."`
 	MetricsListen string             `key:"metrics_listen" default:"off" doc:"host:port on which to serve Prometheus metrics at /metrics, or off."`
 }
 
@@ -79,5 +80,7 @@ type OutputSettings struct {
 	Type           string        `key:"type,required" doc:"The kind of destination."`
 	Secondary      string        `key:"secondary" doc:"Another output, which takes this one's records when it fails."`
 	SecondaryAfter time.Duration `key:"secondary_after" default:"1m" doc:"How long this output fails before the secondary takes over."`
+	QueueLimit     config.Size   `key:"queue_limit,positive" default:"2g" doc:"The size of this output's queue on disk."`
+	WhenFull       string        `key:"when_full" enum:"wait,drop_oldest" default:"wait" doc:"With a full queue, wait leaves new chunks with Fluent Bit, and drop_oldest makes room for them."`
 	MetadataKey    string        `key:"metadata_key" default:"_metadata" doc:"The key under which a record's Fluent Bit metadata, if it has any, is copied into its body. Empty leaves metadata out. A secondary takes its output's."`
 }

@@ -1,12 +1,18 @@
 package telemetry
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+)
 
 // The reasons for which a rule drops a record, as values of Metrics.Dropped.
 const (
 	DroppedByQuota        = "quota"
 	DroppedByProcessor    = "processor"
 	DroppedByDefaultRoute = "default_route"
+	DroppedInLoop         = "loop"
 )
 
 // Metrics are one instance's series. Label values come from the configuration or from discovery;
@@ -30,16 +36,37 @@ type Metrics struct {
 	OutputDelivered *prometheus.CounterVec // output
 	OutputSetAside  *prometheus.CounterVec // output
 	OutputDiverted  *prometheus.CounterVec // output
-	OutputDropped   *prometheus.CounterVec // output, reason (invalid, lost)
+	OutputDropped   *prometheus.CounterVec // output, reason (invalid, queue_full, damaged, lost)
 	OutputRetried   *prometheus.CounterVec // output
 	OutputPending   *prometheus.GaugeVec   // output
 	OutputUp        *prometheus.GaugeVec   // output
 	PeerUp          *prometheus.GaugeVec   // output, peer
 
+	QueueRecords *prometheus.GaugeVec   // output
+	QueueBytes   *prometheus.GaugeVec   // output
+	QueueLimit   *prometheus.GaugeVec   // output
+	QueueAge     *prometheus.GaugeVec   // output
+	QueueFull    *prometheus.GaugeVec   // output
+	QueueDamaged *prometheus.CounterVec // output
+
+	OrphanedBytes prometheus.Gauge
 	HeldBytes     prometheus.Gauge
 	HoldLimit     prometheus.Gauge
 	FlushDuration *prometheus.HistogramVec // result (ok, retry)
 	Panics        prometheus.Counter
+
+	refresh atomic.Pointer[func()]
+}
+
+// SetRefresh names the function that brings gauges up to date before each Gather. It may be nil.
+func (m *Metrics) SetRefresh(refresh func()) { m.refresh.Store(&refresh) }
+
+// Gather implements prometheus.Gatherer.
+func (m *Metrics) Gather() ([]*dto.MetricFamily, error) {
+	if refresh := m.refresh.Load(); refresh != nil && *refresh != nil {
+		(*refresh)()
+	}
+	return m.Registry.Gather()
 }
 
 func newMetrics(id string) *Metrics {
@@ -75,17 +102,25 @@ func newMetrics(id string) *Metrics {
 
 		ProcessorFailures: counter("processor_failures_total", "Failures of a processor, which left the record as it was.", "processor", "type", "reason"),
 
-		OutputRecords:   counter("output_records_total", "Records addressed to an output.", "output"),
+		OutputRecords:   counter("output_records_total", "Records addressed to an output, and those that its queue held at the start.", "output"),
 		OutputDelivered: counter("output_delivered_records_total", "Records that an output's destination acknowledged.", "output"),
 		OutputSetAside:  counter("output_set_aside_records_total", "Records that an output delivered as __broken_data.", "output"),
 		OutputDiverted:  counter("output_diverted_records_total", "Records that an output's secondary took in its place.", "output"),
-		OutputDropped:   counter("output_dropped_records_total", "Records that an output dropped as invalid, or that were lost.", "output", "reason"),
-		OutputRetried:   counter("output_retried_records_total", "Records that their first flush did not settle, once each.", "output"),
+		OutputDropped:   counter("output_dropped_records_total", "Records that left an output's queue undelivered.", "output", "reason"),
+		OutputRetried:   counter("output_retried_records_total", "Records that their first write did not settle, once each.", "output"),
 		OutputPending:   gauge("output_pending_records", "Records addressed to an output and not yet settled.", "output"),
 		OutputUp:        gauge("output_up", "Whether an output is believed to work.", "output"),
 		PeerUp:          gauge("forward_peer_up", "Whether a Forward peer is believed to work.", "output", "peer"),
 
-		HeldBytes:     gauge("held_bytes", "Bytes of the chunks held for background retry.").WithLabelValues(),
+		QueueRecords: gauge("queue_records", "Records in an output's queue.", "output"),
+		QueueBytes:   gauge("queue_bytes", "Size of the records in an output's queue, as stored.", "output"),
+		QueueLimit:   gauge("queue_limit_bytes", "An output's queue_limit, or hold_limit for a queue in memory.", "output"),
+		QueueAge:     gauge("queue_oldest_age_seconds", "How long the oldest record in an output's queue has waited.", "output"),
+		QueueFull:    gauge("queue_full", "Whether an output's queue is full.", "output"),
+		QueueDamaged: counter("queue_damaged_frames_total", "Frames of a queue that could not be read, and were kept aside.", "output"),
+
+		OrphanedBytes: gauge("orphaned_queue_bytes", "Size of the stored queues that no output owns.").WithLabelValues(),
+		HeldBytes:     gauge("held_bytes", "Memory that the queues and their writes use.").WithLabelValues(),
 		HoldLimit:     gauge("hold_limit_bytes", "The hold_limit setting.").WithLabelValues(),
 		FlushDuration: flushDuration,
 		Panics:        counter("panics_total", "Panics that were recovered.").WithLabelValues(),

@@ -48,11 +48,11 @@ func (s *Servers) Serve(address string, scope Scope) (stop func(), err error) {
 		}
 		s.byAddress[address] = shared
 	}
-	shared.sources = append(shared.sources, scope.Metrics.Registry)
+	shared.sources = append(shared.sources, scope.Metrics)
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		shared.sources = slices.DeleteFunc(shared.sources, func(g prometheus.Gatherer) bool { return g == scope.Metrics.Registry })
+		shared.sources = slices.DeleteFunc(shared.sources, func(g prometheus.Gatherer) bool { return g == scope.Metrics })
 		if len(shared.sources) == 1 {
 			// The listener too, in case the server has not picked it up yet.
 			_, _ = shared.http.Close(), shared.listener.Close()

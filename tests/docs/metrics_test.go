@@ -41,11 +41,12 @@ processors: [{type: parse_json, field: log}]
 outputs: [{type: forward, servers: %q}]`,
 		writeFile(t, "quotas.yaml", "default: {group_by: log, bucket_size: 1, duration: 1d}"), forwardtest.Start(t).Addr,
 	)), pipeline.Options{DefaultID: "test", Log: func(string) *slog.Logger { return slog.New(slog.DiscardHandler) }})
-	defer p.Close()
 	agent.Must(t, report.Err())
-	p.Start()
+	instance, err := p.Start()
+	agent.Must(t, err)
+	defer instance.Close()
 	entry := forwardtest.Encode(forwardtest.Record{Time: time.Now(), Body: map[string]any{"log": "text"}})
-	p.Flush(record.Tag{Text: "test"}, bytes.Repeat(entry, 5))
+	instance.Flush(record.Tag{Text: "test"}, bytes.Repeat(entry, 5))
 
 	registry := p.Scope().Metrics.Registry
 	registered := make(chan *prometheus.Desc, 1000)

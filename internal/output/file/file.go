@@ -2,18 +2,20 @@
 package file
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/lestrrat-go/strftime"
 
 	"sluice/internal/config"
+	"sluice/internal/disk"
 	"sluice/internal/output"
 	"sluice/internal/record"
 	"sluice/internal/telemetry"
@@ -50,7 +52,8 @@ func (s *Settings) Build(at config.Node, _ string, _ telemetry.Scope) output.Out
 // writer keeps no file open between writes, so a file may be moved or removed at any time.
 type writer struct {
 	path *strftime.Strftime
-	mu   sync.Mutex
+	// stdout keeps the lines of writes that run at once apart. A file has a lock of its own.
+	stdout sync.Mutex
 }
 
 func (w *writer) Start() {}
@@ -60,24 +63,15 @@ func (w *writer) Explain(event output.Event) string {
 	return "file " + w.path.FormatString(event.Record.Time)
 }
 
-func (w *writer) Write(_ context.Context, events []output.Event, results []output.Result) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (w *writer) Write(ctx context.Context, events []output.Event, results []output.Result) error {
 	var failure error
 	for path, members := range w.byPath(events) {
-		write := func(to io.Writer) error { return writeLines(to, events, members) }
-		var err error
-		if path == standardOutput {
-			err = write(os.Stdout)
-		} else {
-			err = appendWhole(path, write)
+		written, err := w.writeTo(ctx, path, lines{events, members})
+		for _, i := range members[:written] {
+			results[i] = output.Delivered
 		}
 		if err != nil {
 			failure = err
-			continue
-		}
-		for _, i := range members {
-			results[i] = output.Delivered
 		}
 	}
 	return failure
@@ -88,60 +82,100 @@ func (w *writer) byPath(events []output.Event) map[string][]int {
 	files := map[string][]int{}
 	var path string
 	var name []byte
-	for i, event := range events {
-		if name = w.path.FormatBuffer(name[:0], event.Record.Time); string(name) != path {
+	for start := 0; start < len(events); {
+		// No code tells the times within one millisecond apart.
+		end, milli := start+1, events[start].Record.Time.UnixMilli()
+		for end < len(events) && events[end].Record.Time.UnixMilli() == milli {
+			end++
+		}
+		name = w.path.FormatBuffer(name[:0], events[start].Record.Time)
+		if string(name) != path {
 			path = string(name)
 		}
-		files[path] = append(files[path], i)
+		members := files[path]
+		for ; start < end; start++ {
+			members = append(members, start)
+		}
+		files[path] = members
 	}
 	return files
 }
 
-func writeLines(to io.Writer, events []output.Event, members []int) error {
-	var encoder Encoder
-	var lines []byte
-	for n, i := range members {
-		if lines = encoder.Append(lines, events[i]); len(lines) >= writeSize || n == len(members)-1 {
-			if _, err := to.Write(lines); err != nil {
-				return err
-			}
-			lines = lines[:0]
-		}
+// writeTo returns how many of the lines are written for good.
+func (w *writer) writeTo(ctx context.Context, path string, l lines) (written int, err error) {
+	if path == standardOutput {
+		w.stdout.Lock()
+		defer w.stdout.Unlock()
+		return l.writeTo(os.Stdout.Write)
 	}
-	return nil
-}
-
-// appendWhole appends what write writes and syncs it, or leaves the file as it was.
-func appendWhole(path string, write func(io.Writer) error) error {
-	file, before, err := openLocked(path)
+	file, before, err := openLocked(ctx, path)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer file.Close()
-	if !before.Mode().IsRegular() {
-		return write(file)
+	if before.Mode().IsRegular() {
+		return appendWhole(file, before.Size(), l)
 	}
-	if err = startLine(file, before.Size()); err == nil {
-		if err = write(file); err == nil {
-			err = file.Sync()
+	// This ends a write to a pipe whose reader has stopped reading.
+	defer context.AfterFunc(ctx, func() { _ = file.SetWriteDeadline(time.Now()) })()
+	return l.writeTo(file.Write)
+}
+
+// lines are some events, by their positions.
+type lines struct {
+	events  []output.Event
+	members []int
+}
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// writeTo writes the lines in pieces of about writeSize, and returns how many were written whole.
+func (l lines) writeTo(write func([]byte) (int, error)) (written int, err error) {
+	buffer := buffers.Get().(*[]byte)
+	var encoder Encoder
+	piece := (*buffer)[:0]
+	for n, i := range l.members {
+		piece = encoder.Append(piece, l.events[i])
+		if len(piece) < writeSize && n < len(l.members)-1 {
+			continue
 		}
+		if length, err := write(piece); err != nil {
+			return written + bytes.Count(piece[:length], []byte("\n")), err
+		}
+		written, piece = n+1, piece[:0]
+	}
+	if cap(piece) <= 4*writeSize {
+		*buffer = piece
+		buffers.Put(buffer)
+	}
+	return written, nil
+}
+
+// appendWhole appends all the lines and syncs them, or leaves the file at the size that it has.
+func appendWhole(file *os.File, size int64, l lines) (written int, err error) {
+	err = startLine(file, size)
+	if err == nil {
+		written, err = l.writeTo(func(piece []byte) (int, error) {
+			if err := disk.CheckRoom(file.Name(), int64(len(piece))); err != nil {
+				return 0, err
+			}
+			return file.Write(piece)
+		})
+	}
+	if err == nil {
+		err = file.Sync()
 	}
 	if err != nil {
-		return errors.Join(err, file.Truncate(before.Size()))
+		return 0, errors.Join(err, file.Truncate(size))
 	}
-	return nil
+	return written, nil
 }
 
 // startLine makes a new file's name durable, or ends a line that a crash left unfinished,
 // which would otherwise spoil the next.
 func startLine(file *os.File, size int64) error {
 	if size == 0 {
-		folder, err := os.Open(filepath.Dir(file.Name()))
-		if err != nil {
-			return err
-		}
-		defer folder.Close()
-		return folder.Sync()
+		return disk.SyncDir(filepath.Dir(file.Name()))
 	}
 	var last [1]byte
 	if _, err := file.ReadAt(last[:], size-1); err != nil || last[0] == '\n' {

@@ -2,6 +2,7 @@ package file
 
 import (
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"time"
@@ -15,9 +16,11 @@ const (
 	tagKey    = "tag"
 	timeKey   = "time"
 	recordKey = "record"
-	// Only a secondary writes these two, and only where replaying would differ without them.
+	// Only a secondary writes these, and only where replaying would differ without them.
 	reemittedKey = "reemitted"
 	msgpackKey   = "msgpack"
+	idKey        = "id"
+	sourceKey    = "source"
 )
 
 // Encoder writes events as lines. The zero Encoder is ready.
@@ -45,9 +48,15 @@ func (e *Encoder) appendKeys(dst []byte, event output.Event) []byte {
 	if event.Diverted && event.Tag.Reemitted {
 		dst = append(dst, `,"`+reemittedKey+`":true`...)
 	}
+	if event.KeepID {
+		dst = append(hex.AppendEncode(append(dst, `,"`+idKey+`":"`...), event.ID[:]), '"')
+	}
 	if event.Diverted && e.json.Inexact {
 		e.body = event.Record.AppendBody(e.body[:0])
 		dst = append(base64.StdEncoding.AppendEncode(append(dst, `,"`+msgpackKey+`":"`...), e.body), '"')
+	}
+	if source := event.Record.Source; event.Diverted && source.NamesContainer() && source.Tag().Text != event.Tag.Text {
+		dst = e.json.AppendString(append(dst, `,"`+sourceKey+`":`...), []byte(source.Tag().Text))
 	}
 	return append(dst, "}\n"...)
 }
@@ -57,6 +66,10 @@ type Line struct {
 	Tag  record.Tag
 	Time time.Time
 	Body record.Value
+	// ID is the event's, or zero if the line has none.
+	ID [12]byte
+	// Source is the tag that the record arrived with, if the line has one beside Tag.
+	Source string
 }
 
 // Decoder reads lines. The zero Decoder is ready.
@@ -83,6 +96,13 @@ func (d *Decoder) Decode(text []byte) (line Line, err error) {
 			line.Tag.Reemitted, _ = value.Bool()
 		case msgpackKey:
 			exact = value
+		case sourceKey:
+			line.Source = string(value.AsText())
+		case idKey:
+			// Another program's lines may have an id of their own kind, which means nothing here.
+			if id, err := hex.AppendDecode(nil, value.AsText()); err == nil && len(id) == len(line.ID) {
+				line.ID = [12]byte(id)
+			}
 		}
 	}
 	if tag.Kind() != record.String || stamp == nil || line.Body.Kind() != record.Map {
@@ -98,7 +118,8 @@ func (d *Decoder) Decode(text []byte) (line Line, err error) {
 	if exact != nil {
 		packed, err := base64.StdEncoding.AppendDecode(nil, exact.AsText())
 		body, rest := record.Cut(packed)
-		if line.Body = body; err != nil || body.Kind() != record.Map || len(rest) > 0 {
+		line.Body = body
+		if err != nil || body.Kind() != record.Map || len(rest) > 0 {
 			return line, errors.New(`"msgpack" is not a base64 msgpack map; remove that key to use "record"`)
 		}
 	}

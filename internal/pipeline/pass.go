@@ -2,36 +2,30 @@ package pipeline
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"slices"
 
-	"sluice/internal/delivery"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"sluice/internal/output"
 	"sluice/internal/process"
 	"sluice/internal/record"
+	"sluice/internal/telemetry"
 	"sluice/internal/throttle"
 )
 
-// planner is the pipeline as the delivery core sees it.
-type planner struct{ *Pipeline }
-
-// Plan implements delivery.Stages.
-func (p planner) Plan(ctx context.Context, chunk delivery.Chunk) delivery.Plan {
-	w := p.read(ctx, chunk)
-	w.decide()
-	return w
-}
-
-// decide runs the chunk through every stage, and leaves its events in the parcels.
-func (w *plan) decide() {
+// run takes the chunk's records through every stage, and leaves each output's events in w.events.
+func (w *pass) run() {
 	p := w.pipeline
-	p.scope.Metrics.RecordsIn.Add(float64(len(w.batch.Records)))
-	if broken := w.batch.Broken; broken > 0 {
+	w.count(p.scope.Metrics.RecordsIn, len(w.batch.Records))
+	if broken := w.batch.Broken; broken > 0 && !w.trial {
 		p.scope.Metrics.BrokenRecords.Add(float64(broken))
 		p.damage.Fail(errors.New("the chunk is damaged, or a record nests too deeply"), "tag", w.tag.Text, "records", broken)
 	}
+	w.records = append(w.records[:0], w.batch.Records...)
+	w.dropReturned()
 	w.marks = resized(w.marks, len(w.batch.Records))
-	w.records = w.runStage(&p.top, "", append(w.records[:0], w.batch.Records...), w.marks)
+	w.records = w.runStage(&p.top, "", w.records, w.marks)
 	w.assignRoutes()
 	for _, number := range w.usedRoutes {
 		w.runRoute(number)
@@ -44,9 +38,31 @@ func (w *plan) decide() {
 	}
 }
 
+// count adds to a counter, unless this is a trial.
+func (w *pass) count(counter prometheus.Counter, records int) {
+	if !w.trial {
+		counter.Add(float64(records))
+	}
+}
+
+// dropReturned breaks the loop of records that an output handed back, and that the host brings here again.
+func (w *pass) dropReturned() {
+	for _, d := range w.pipeline.outputs {
+		breaker, ok := d.Output.(output.LoopBreaker)
+		if !ok || w.trial {
+			continue
+		}
+		before := len(w.records)
+		w.records = breaker.DropReturned(w.records)
+		if dropped := before - len(w.records); dropped > 0 {
+			w.count(w.pipeline.scope.Metrics.Dropped.WithLabelValues(telemetry.DroppedInLoop), dropped)
+		}
+	}
+}
+
 // runStage returns, in place, the records that are left after a throttle and its processors.
 // It notes in marks, by record index, the stage that re-emitted each.
-func (w *plan) runStage(s *stage, routeName string, records []*record.Record, marks []*stage) []*record.Record {
+func (w *pass) runStage(s *stage, routeName string, records []*record.Record, marks []*stage) []*record.Record {
 	if s.throttle != nil {
 		w.judged = w.judged[:0]
 		for _, r := range records {
@@ -55,15 +71,21 @@ func (w *plan) runStage(s *stage, routeName string, records []*record.Record, ma
 			}
 		}
 		w.verdicts = resized(w.verdicts, len(w.judged))
-		s.throttle.Judge(w.judged, w.verdicts)
+		if w.trial {
+			s.throttle.Trial(w.judged, w.verdicts)
+		} else {
+			s.throttle.Judge(w.judged, w.verdicts)
+		}
 		w.story.quota(routeName, s.throttle, w.judged, w.verdicts)
 		kept, next := records[:0], 0
 		for _, r := range records {
 			if w.marks[r.Index] == nil {
 				verdict := w.verdicts[next]
-				if next++; verdict == throttle.Drop {
+				next++
+				if verdict == throttle.Drop {
 					continue
-				} else if verdict == throttle.Reemit {
+				}
+				if verdict == throttle.Reemit {
 					marks[r.Index] = s
 				}
 			}
@@ -71,12 +93,16 @@ func (w *plan) runStage(s *stage, routeName string, records []*record.Record, ma
 		}
 		records = kept
 	}
-	return s.processors.Run(process.Call{Ctx: w.ctx, Tag: w.tag.Text, Trace: w.story.steps(routeName)}, records)
+	return s.processors.Run(process.Call{Ctx: w.ctx, Tag: w.tag.Text, Trial: w.trial, Trace: w.story.steps(routeName)}, records)
 }
 
-func (w *plan) assignRoutes() {
+func (w *pass) assignRoutes() {
 	p := w.pipeline
-	matcher := p.router.ForChunk(w.tag.Text)
+	forChunk := p.router.ForChunk
+	if w.trial {
+		forChunk = p.router.ForTrial
+	}
+	matcher := forChunk(w.tag.Text)
 	unrouted := 0
 	for _, r := range w.records {
 		numbers := matcher.Routes(r)
@@ -94,20 +120,20 @@ func (w *plan) assignRoutes() {
 			}
 		}
 	}
-	p.unrouted.Add(float64(unrouted))
+	w.count(p.unrouted, unrouted)
 	slices.Sort(w.usedRoutes)
 }
 
-func (w *plan) take(route int, r *record.Record) {
+func (w *pass) take(route int, r *record.Record) {
 	if len(w.byRoute[route]) == 0 {
 		w.usedRoutes = append(w.usedRoutes, route)
 	}
 	w.byRoute[route] = append(w.byRoute[route], r)
 }
 
-func (w *plan) runRoute(number int) {
+func (w *pass) runRoute(number int) {
 	b := w.pipeline.routes[number]
-	b.taken.Add(float64(len(w.byRoute[number])))
+	w.count(b.taken, len(w.byRoute[number]))
 	w.routeMarks = slices.Grow(w.routeMarks[:0], len(w.marks))[:len(w.marks)]
 	for _, r := range w.byRoute[number] {
 		w.routeMarks[r.Index] = w.marks[r.Index]
@@ -117,52 +143,26 @@ func (w *plan) runRoute(number int) {
 	}
 }
 
-// address puts a record in the parcels of its route's outputs, or once in those of a reemit_to.
-func (w *plan) address(d departure) {
+// address puts a record among the events of its route's outputs, or once among those of a reemit_to.
+func (w *pass) address(d departure) {
 	b := w.pipeline.routes[d.route]
 	outputs, once := b.outputs, d.reemittedBy != nil && d.reemittedBy.reemitTo != nil
 	if once {
 		outputs = d.reemittedBy.reemitTo
 		if len(w.reemitted) == 0 {
-			w.reemitted = resized(w.reemitted, len(w.marks)*len(w.parcels))
+			w.reemitted = resized(w.reemitted, len(w.marks)*len(w.events))
 		}
 	}
-	c := delivery.Copy{Record: uint32(d.record.Index), Route: uint32(d.route), Reemitted: d.reemittedBy != nil}
-	tag := w.leavingTag(d.record, c)
+	event := output.Event{Tag: w.leavingTag(d), Record: d.record.View()}
 	for _, number := range outputs {
 		if once {
-			sent := &w.reemitted[d.record.Index*len(w.parcels)+number]
+			sent := &w.reemitted[d.record.Index*len(w.events)+number]
 			if *sent {
 				continue
 			}
 			*sent = true
 		}
-		w.pack(number, number, d.record, tag, c)
+		w.events[number] = append(w.events[number], event)
+		w.story.delivery(w.pipeline, d.route, number, event)
 	}
-}
-
-// Rebuild implements delivery.Stages.
-func (p planner) Rebuild(ctx context.Context, chunk delivery.Chunk, copies []delivery.Copy, output, owner int) delivery.Plan {
-	w := p.read(ctx, chunk)
-	call := process.Call{Ctx: ctx, Tag: w.tag.Text, Repeat: true}
-	needed := make([]bool, len(w.batch.Records))
-	for _, c := range copies {
-		needed[c.Record] = true
-	}
-	w.records = slices.DeleteFunc(append(w.records[:0], w.batch.Records...), func(r *record.Record) bool { return !needed[r.Index] })
-	p.top.processors.Run(call, w.records)
-
-	for _, c := range copies {
-		fork := w.batch.Records[c.Record].Fork()
-		w.take(int(c.Route), fork)
-		w.leaving = append(w.leaving, departure{record: fork})
-	}
-	for _, number := range w.usedRoutes {
-		p.routes[number].processors.Run(call, w.byRoute[number])
-	}
-	for i, c := range copies {
-		r := w.leaving[i].record
-		w.pack(output, owner, r, w.leavingTag(r, c), c)
-	}
-	return w
 }

@@ -1,0 +1,169 @@
+package delivery
+
+import (
+	"fmt"
+
+	"sluice/internal/output"
+	"sluice/internal/queue"
+	"sluice/internal/record"
+)
+
+// In a frame, an event is a byte of these flags, its id, its tag if that is new, and a stored record.
+// The flags are a stored format.
+const (
+	newTag = 1 << iota
+	reemittedTag
+)
+
+const eventHeadSize = 1 + len(output.Event{}.ID)
+
+// frameWriter lays out the events of one partition, in frames of about queue.FrameSize.
+type frameWriter struct {
+	frame     queue.Frame
+	remaining int // an estimate of the bytes still to come
+	tag       string
+	records   record.StoredWriter
+}
+
+func eventSize(event *output.Event) int { return eventHeadSize + event.Record.StoredSize() }
+
+// add appends an event. If that takes a new frame, the finished one is appended to frames.
+func (w *frameWriter) add(frames []queue.Frame, event *output.Event) []queue.Frame {
+	size := eventSize(event)
+	if len(w.frame.Data)+size+len(event.Tag.Text) > queue.FrameSize {
+		frames = w.finish(frames)
+	}
+	if w.frame.Data == nil {
+		const tagsAndSource = 512
+		w.frame.Data = queue.GetBuffer(max(min(w.remaining+tagsAndSource, queue.FrameSize), size+tagsAndSource))
+	}
+	var flags byte
+	if w.frame.Records == 0 || event.Tag.Text != w.tag {
+		flags |= newTag
+	}
+	if event.Tag.Reemitted {
+		flags |= reemittedTag
+	}
+	data := append(append(w.frame.Data, flags), event.ID[:]...)
+	if flags&newTag != 0 {
+		data = record.AppendSized(data, event.Tag.Text)
+		w.tag = event.Tag.Text
+	}
+	w.frame.Data = w.records.Append(data, event.Record)
+	w.frame.Records++
+	w.remaining -= size
+	return frames
+}
+
+// finish appends the frame that has begun, if any, to frames.
+func (w *frameWriter) finish(frames []queue.Frame) []queue.Frame {
+	if w.frame.Records == 0 {
+		return frames
+	}
+	frames = append(frames, w.frame)
+	w.frame, w.records = queue.Frame{Partition: w.frame.Partition}, record.StoredWriter{}
+	return frames
+}
+
+// encodeFrames returns the frames of events, divided as the output's partitions are.
+func encodeFrames(events []output.Event, to output.Output) []queue.Frame {
+	if len(events) == 0 {
+		return nil
+	}
+	names := make([]string, len(events))
+	if partitioner, ok := to.(output.Partitioner); ok {
+		partitioner.Partition(events, names)
+	}
+	return encodePartitions(events, names)
+}
+
+// encodePartitions returns frames in which events[i] is in the partition names[i].
+func encodePartitions(events []output.Event, names []string) (frames []queue.Frame) {
+	var writers []frameWriter
+	numbers := map[string]int32{}
+	writerOf := make([]int32, len(events))
+	for i, name := range names {
+		if i > 0 && name == names[i-1] {
+			writerOf[i] = writerOf[i-1]
+		} else if number, known := numbers[name]; known {
+			writerOf[i] = number
+		} else {
+			writerOf[i], numbers[name] = int32(len(writers)), int32(len(writers))
+			writers = append(writers, frameWriter{frame: queue.Frame{Partition: name}})
+		}
+		writers[writerOf[i]].remaining += eventSize(&events[i])
+	}
+	for i := range events {
+		frames = writers[writerOf[i]].add(frames, &events[i])
+	}
+	for i := range writers {
+		frames = writers[i].finish(frames)
+	}
+	return frames
+}
+
+// frameReader turns frames back into events, which point into the frames' data and the batch.
+type frameReader struct {
+	batch  record.Batch
+	events []output.Event
+	tags   map[string]string // so that each distinct tag is allocated once
+}
+
+// read appends the events of a frame that should have that many records. After an error it has appended none.
+func (r *frameReader) read(data []byte, records int) error {
+	before := len(r.events)
+	err := r.readEvents(data)
+	if found := len(r.events) - before; err == nil && found != records {
+		err = fmt.Errorf("a frame of %d records holds %d", records, found)
+	}
+	if err != nil {
+		r.events = r.events[:before]
+		return fmt.Errorf("%w: %w", queue.ErrDamaged, err)
+	}
+	return nil
+}
+
+func (r *frameReader) readEvents(data []byte) error {
+	records := record.StoredReader{Batch: &r.batch}
+	var tag string
+	for len(data) > 0 {
+		if len(data) < eventHeadSize {
+			return record.ErrNotStored
+		}
+		flags, id, rest := data[0], [12]byte(data[1:]), data[eventHeadSize:]
+		if flags&newTag != 0 {
+			text, after, ok := record.CutSized(rest)
+			if !ok {
+				return record.ErrNotStored
+			}
+			tag, rest = r.intern(text), after
+		}
+		stored, rest, err := records.Read(rest)
+		if err != nil {
+			return err
+		}
+		r.events = append(r.events, output.Event{Record: stored.View(), Tag: record.Tag{Text: tag, Reemitted: flags&reemittedTag != 0}, ID: id})
+		data = rest
+	}
+	return nil
+}
+
+func (r *frameReader) intern(tag []byte) string {
+	if r.tags == nil {
+		r.tags = map[string]string{}
+	}
+	known, ok := r.tags[string(tag)]
+	if !ok {
+		known = string(tag)
+		r.tags[known] = known
+	}
+	return known
+}
+
+// reset ends the life of the events.
+func (r *frameReader) reset() {
+	clear(r.events)
+	r.events = r.events[:0]
+	clear(r.tags)
+	r.batch.Reset()
+}

@@ -1,0 +1,200 @@
+package delivery
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"sluice/internal/queue"
+)
+
+const (
+	// A partition that is caught up is written once it holds batchSize bytes, or has waited for linger.
+	batchSize = 256 << 10
+	linger    = 100 * time.Millisecond
+	// A write takes up to usualWrite bytes, or largestWrite if the last took longer than slowWrite.
+	usualWrite   = 2 << 20
+	largestWrite = 8 << 20
+	slowWrite    = 250 * time.Millisecond
+	// writeCost is the memory of a write for each byte of its frames, beside those: the events, the
+	// output's own encoding, and the collector's share.
+	writeCost = 4
+
+	// A sender has up to maxWrites at once, and minWrites even if memory is short.
+	maxWrites = 64
+	minWrites = 4
+	// While retries keep failing, at most maxRetries run at once, and they are retryGap apart.
+	maxRetries = 8
+	retryGap   = 20 * time.Millisecond
+	// behind is the wait after which a full queue's records go to the secondary, though the output works.
+	behind = time.Second
+)
+
+// partition is what a sender knows of one of its queue's partitions.
+type partition struct {
+	// own is the running write to the output, and diverted that to a secondary. Each may be nil.
+	own, diverted *write
+	retry         []backoff // for each target of the chain
+	slow          bool
+	used          time.Time
+}
+
+// schedule starts the writes that are due, and sets the timer for the next. The caller holds the lock.
+func (s *sender) schedule() {
+	if s.phase == stopped {
+		return
+	}
+	now := time.Now()
+	s.reportOverdue(now)
+	// The list outlasts the call, so that a queue of many partitions is not listed for each write.
+	s.startCandidates(now)
+	if len(s.candidates) == 0 && len(s.writes) < maxWrites {
+		s.candidates = s.queue.AppendWaiting(s.candidates)
+		slices.SortFunc(s.candidates, func(a, b queue.Waiting) int { return s.waitingSince(a).Compare(s.waitingSince(b)) })
+		s.startCandidates(now)
+	}
+}
+
+// waitingSince orders the candidates. A failing partition goes behind the others at each failure.
+func (s *sender) waitingSince(w queue.Waiting) time.Time {
+	if p := s.partitions[w.Partition]; p != nil && p.retry[0].failing() {
+		return p.retry[0].next
+	}
+	return w.Since
+}
+
+func (s *sender) startCandidates(now time.Time) {
+	for len(s.candidates) > 0 && len(s.writes) < maxWrites {
+		w := s.candidates[0]
+		if len(s.writes) >= minWrites && s.core.memory.Free() < w.FirstSize*writeCost {
+			return
+		}
+		s.candidates = s.candidates[1:]
+		p := s.partitions[w.Partition]
+		if p == nil {
+			p = &partition{retry: make([]backoff, len(s.chain))}
+		}
+		if p.own == nil && s.isDue(s.ownDue(w, p, now), now) {
+			s.startWrite(w.Partition, p, 0, now)
+		}
+		if p.diverted == nil {
+			s.divert(w, p, now)
+		}
+	}
+}
+
+// isDue reports whether a time has come. If it has not, schedule runs again then. The zero time never comes.
+func (s *sender) isDue(due, now time.Time) bool {
+	if due.After(now) {
+		s.wakeAt(due, now)
+	}
+	return !due.IsZero() && !due.After(now)
+}
+
+// ownDue returns when a partition should next be written to its own output.
+func (s *sender) ownDue(w queue.Waiting, p *partition, now time.Time) time.Time {
+	retry := &p.retry[0]
+	switch {
+	case s.phase == diverting || s.phase == finishing && retry.failing():
+		return time.Time{}
+	case retry.failing() && s.retriesFail:
+		if s.runningRetries() >= maxRetries {
+			return time.Time{}
+		}
+		return later(retry.next, s.lastFailure.Add(retryGap))
+	case retry.failing():
+		return later(retry.next, now)
+	case w.Size >= batchSize || s.waiters > 0 || s.phase != running || w.Since.After(now):
+		return now
+	}
+	return w.Since.Add(linger)
+}
+
+func (s *sender) runningRetries() (count int) {
+	for w := range s.writes {
+		if w.isRetry {
+			count++
+		}
+	}
+	return count
+}
+
+// divert starts a write to the first secondary that can be tried, if all before it are given up on.
+func (s *sender) divert(w queue.Waiting, p *partition, now time.Time) {
+	for place := 1; place < len(s.chain) && s.phase != finishing; place++ {
+		if !s.isDue(s.givenUpAt(w, p, place-1, now), now) {
+			return
+		}
+		if s.isDue(later(p.retry[place].next, now), now) {
+			s.startWrite(w.Partition, p, place, now)
+			return
+		}
+	}
+}
+
+// givenUpAt returns when a partition's records start to pass by the target at that place in the chain.
+func (s *sender) givenUpAt(w queue.Waiting, p *partition, place int, now time.Time) time.Time {
+	retry := &p.retry[place]
+	switch {
+	case s.phase == diverting && (place == 0 || retry.failing()):
+		return now
+	case retry.failing() && s.queue.Full() != nil:
+		return now
+	case retry.failing():
+		return retry.since.Add(s.chain[place].SecondaryAfter)
+	case place == 0 && p.own != nil && s.queue.Full() != nil:
+		return w.Since.Add(behind)
+	}
+	return time.Time{}
+}
+
+// reportOverdue takes a target for down once a write has had no answer within flush_timeout.
+// The write goes on, and a late answer counts.
+func (s *sender) reportOverdue(now time.Time) {
+	timeout := s.core.options.FlushTimeout
+	for w := range s.writes {
+		if w.overdue || !s.isDue(w.started.Add(timeout), now) {
+			continue
+		}
+		w.overdue = true
+		w.partition.retry[w.place].begin(w.started)
+		w.target.report(fmt.Errorf("no answer within flush_timeout (%s)", timeout), false)
+		s.retriesFail = s.retriesFail || w.place == 0
+		s.notify()
+	}
+}
+
+func (s *sender) wakeAt(due, now time.Time) {
+	if s.timerDue.After(now) && !s.timerDue.After(due) {
+		return
+	}
+	s.timerDue = due
+	if s.timer != nil {
+		s.timer.Reset(due.Sub(now))
+		return
+	}
+	s.timer = s.after(due.Sub(now), func() {
+		s.locked(func() {
+			s.schedule()
+			s.notify()
+		})
+	})
+}
+
+// writeSize returns how many bytes of frames a partition's next write may take.
+func (s *sender) writeSize(p *partition, place int) int64 {
+	size := int64(usualWrite)
+	if p.retry[place].failing() {
+		size = batchSize // most likely it fails again
+	} else if p.slow {
+		size = largestWrite
+	}
+	return max(min(size, s.core.memory.Free()/(4*writeCost)), batchSize)
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,278 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"sluice/internal/queue"
+	"sluice/internal/telemetry"
+)
+
+const (
+	tidyInterval = time.Second
+	// roomWait is the longest that a flush waits for a full queue that is draining. Fluent Bit would
+	// take seconds to bring a refused chunk back.
+	roomWait = 250 * time.Millisecond
+	// forgetAfter is how long a partition with nothing to send is remembered as failing or slow.
+	forgetAfter = 10 * time.Minute
+)
+
+// sender empties one output's queue. It has no goroutine of its own: schedule runs whenever a flush,
+// the end of a write or a timer may have made another write possible.
+type sender struct {
+	name    string
+	core    *Core
+	queue   *queue.Queue
+	scope   telemetry.Scope
+	metrics senderMetrics
+	loaded  chan struct{} // closed once the backlog of earlier runs is counted, or the sender stops
+	backlog int           // records; set before loaded is closed
+	settled atomic.Int64  // records, so far
+
+	fullLog, divertLog, dropLog, diskLog, damageLog *telemetry.Trouble
+
+	// mu guards what follows. It is taken before the queue's lock, and never held during a write.
+	mu         sync.Mutex
+	chain      []*target // the output, then its secondaries
+	phase      phase
+	ctx        context.Context // of the writes that start now
+	cancel     context.CancelFunc
+	partitions map[string]*partition // those that are being written, failing or slow
+	writes     map[*write]struct{}
+	candidates []queue.Waiting // what schedule has yet to look at
+
+	// retriesFail says that the last retry failed, at lastFailure. Retries are then paced.
+	retriesFail bool
+	lastFailure time.Time
+	// waitFailed says that a flush waited for room in vain, and that nothing has left the queue since.
+	waitFailed bool
+
+	timer, tidyTimer *time.Timer
+	timerDue         time.Time
+	tidying          bool
+	waiters          int
+	changed          chan struct{} // closed and replaced when a write ends, if there are waiters
+}
+
+func (c *Core) newSender(t *target) (*sender, error) {
+	scope := c.scope.With("output", t.Name)
+	s := &sender{
+		name: t.Name, core: c, scope: scope, metrics: newSenderMetrics(c.scope.Metrics, t.Name), loaded: make(chan struct{}),
+		fullLog:   scope.Trouble("the queue is full, so chunks for this output wait in Fluent Bit"),
+		divertLog: scope.Nuisance("records are going to the secondary"),
+		dropLog:   scope.Trouble("the queue is full, so its oldest records are dropped"),
+		diskLog:   scope.Trouble("cannot write to the queue, so records are sent from memory while Fluent Bit keeps their chunks"),
+		damageLog: scope.Trouble("a frame of the queue is damaged, and its records cannot be sent"),
+		chain:     t.chain(), partitions: map[string]*partition{}, writes: map[*write]struct{}{}, changed: make(chan struct{}),
+	}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	options := queue.Options{
+		Limit: t.QueueLimit, Sync: c.options.Sync, Memory: c.memory, Aborted: c.options.Journal.Aborted,
+		OnError: func(cause error) { s.diskLog.Fail(cause) },
+		OnDamage: func(cause error, records int) {
+			s.metrics.damagedFrames.Inc()
+			s.metrics.drop(s.metrics.damaged, records)
+			s.damageLog.Fail(cause)
+		},
+	}
+	if c.options.QueueDir != nil {
+		options.Dir = c.options.QueueDir(t.Name)
+	}
+	var err error
+	s.queue, err = queue.Open(options)
+	return s, err
+}
+
+// start takes over an inherited queue, which may be nil, and reads the backlog in the background.
+func (s *sender) start(inherited *queue.Queue) {
+	if inherited != nil {
+		s.metrics.enter(inherited.Stats().Records)
+		s.queue.Adopt(inherited)
+	}
+	ctx := s.ctx
+	s.scope.Go(func() {
+		defer close(s.loaded)
+		if s.load(ctx) {
+			s.locked(func() {
+				s.keepTidy()
+				s.schedule()
+				s.notify()
+			})
+		}
+	})
+}
+
+func (s *sender) load(ctx context.Context) bool {
+	failures := s.scope.Trouble("cannot read the queue, so nothing is sent from it")
+	for {
+		records, err := s.queue.Load(ctx)
+		if err == nil {
+			s.metrics.enter(records)
+			s.backlog = records
+			return true
+		}
+		if ctx.Err() != nil {
+			return false
+		}
+		failures.Fail(err)
+		select {
+		case <-ctx.Done():
+		case <-time.After(maxBackoff):
+		}
+	}
+}
+
+// locked runs change under the lock, which a panic then cannot leave held.
+func (s *sender) locked(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+}
+
+// after runs work in a guarded goroutine, once delay has passed.
+func (s *sender) after(delay time.Duration, work func()) *time.Timer {
+	return time.AfterFunc(delay, func() {
+		_ = s.scope.Guard(func() error { work(); return nil }) // Guard has logged it
+	})
+}
+
+// mustRefuse reports whether a chunk would have to wait in a full queue. An empty queue always takes
+// one, so that an output that works is never cut off by another's use of the disk or the memory.
+func (s *sender) mustRefuse() bool {
+	if s.queue.Empty() {
+		return false
+	}
+	// Dropping cannot make room on a disk that takes nothing.
+	return s.queue.Full() != nil && (!s.chain[0].DropOldest || !s.queue.Saved())
+}
+
+// awaitRoom gives a full queue a moment to drain, and reports whether it can now take a chunk.
+func (s *sender) awaitRoom(limit time.Duration) bool {
+	s.locked(func() {
+		if s.waitFailed || s.failing() && len(s.chain) == 1 {
+			limit = 0
+		}
+	})
+	if s.await(min(limit, roomWait), func() bool { return !s.mustRefuse() }) {
+		return true
+	}
+	s.locked(func() { s.waitFailed = true })
+	if cause := s.queue.Full(); cause != nil {
+		s.fullLog.Fail(cause)
+	}
+	return false
+}
+
+// append adds a chunk's frames to the queue. They are sent only after publish.
+func (s *sender) append(chunk uint64, frames []queue.Frame) []*queue.Entry {
+	if s.chain[0].DropOldest {
+		s.dropWhileFull()
+	}
+	for _, frame := range frames {
+		s.metrics.enter(frame.Records)
+	}
+	return s.queue.Append(chunk, frames)
+}
+
+func (s *sender) dropWhileFull() {
+	// An output that works, or a secondary, is given a moment to make room without a loss.
+	full := func() bool { return s.queue.Full() != nil && !s.queue.Empty() }
+	if !full() {
+		return
+	}
+	var patient bool
+	s.locked(func() { patient = !s.waitFailed && (!s.failing() || len(s.chain) > 1) })
+	if patient && s.await(roomWait, func() bool { return !full() }) {
+		return
+	}
+	s.locked(func() { s.waitFailed = true })
+	for cause := s.queue.Full(); cause != nil; cause = s.queue.Full() {
+		records, ok := s.queue.DropOldest()
+		if !ok {
+			return
+		}
+		s.metrics.drop(s.metrics.overflowed, records)
+		s.dropLog.Fail(cause, "records", records)
+	}
+}
+
+func (s *sender) publish(entries []*queue.Entry) {
+	notable := s.queue.Publish(entries, batchSize)
+	s.locked(func() {
+		s.keepTidy()
+		if notable {
+			s.schedule()
+		}
+	})
+}
+
+// failing reports whether the output's latest word was a failure. The caller holds the lock.
+func (s *sender) failing() bool { return s.retriesFail }
+
+// await waits until done, which runs under the lock, and reports whether that was within limit.
+// Meanwhile no write waits to fill its batch.
+func (s *sender) await(limit time.Duration, done func() bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.waiters++
+	defer func() { s.waiters-- }()
+	s.schedule()
+	timeout := time.NewTimer(limit)
+	defer timeout.Stop()
+	for expired := limit <= 0; !done(); {
+		if expired {
+			return false
+		}
+		changed := s.changed
+		s.mu.Unlock()
+		select {
+		case <-changed:
+		case <-timeout.C:
+			expired = true
+		}
+		s.mu.Lock()
+	}
+	return true
+}
+
+func (s *sender) notify() {
+	if s.waiters > 0 {
+		close(s.changed)
+		s.changed = make(chan struct{})
+	}
+}
+
+// keepTidy has the queue tidied each second, for as long as it needs that. An idle sender has no timer.
+func (s *sender) keepTidy() {
+	if !s.tidying && s.phase == running {
+		s.tidying = true
+		s.tidyTimer = s.after(tidyInterval, s.tidy)
+	}
+}
+
+func (s *sender) tidy() {
+	again := true
+	defer s.locked(func() {
+		s.tidying = false
+		if again || !s.queue.Empty() {
+			s.keepTidy()
+		}
+		for name, p := range s.partitions {
+			if p.own == nil && p.diverted == nil && time.Since(p.used) > forgetAfter+s.chain[0].SecondaryAfter {
+				delete(s.partitions, name)
+			}
+		}
+		s.schedule()
+		s.notify()
+	})
+	again = s.queue.Tidy()
+	if s.queue.Full() == nil {
+		s.fullLog.Recover("the queue has room again")
+		s.diskLog.Recover("the queue can be written again")
+	}
+}
+
+var errUnsettled = errors.New("the output left records unsettled without an error")

@@ -1,0 +1,118 @@
+package delivery
+
+import (
+	"context"
+	"time"
+)
+
+// phase is where a sender is in its life.
+type phase uint8
+
+const (
+	running   phase = iota
+	finishing       // the queue is kept, so only partitions that work are still written
+	lastTry         // the queue is about to be lost, so each partition gets one more try
+	diverting       // what the last try left goes to the secondaries
+	stopped
+)
+
+const (
+	// finishTime is how long a stop goes on sending from a queue that is kept.
+	finishTime = time.Second
+	// ackWait caps the wait after that for answers, each of which spares a repeat.
+	ackWait = 5 * time.Second
+	// briefPatience is how long a last try may go without an answer when a secondary stands ready.
+	briefPatience = 2 * time.Second
+	// longestPhase keeps both phases together inside the 30 s that Kubernetes gives a pod to stop.
+	longestPhase = 10 * time.Second
+	cancelWait   = 2 * time.Second
+)
+
+// stop sends what it can in a bounded time, and leaves no entry of the queue taken.
+// kept says that the queue outlives the sender.
+func (s *sender) stop(kept bool) {
+	timeout := s.core.options.FlushTimeout
+	select {
+	case <-s.loaded:
+	case <-time.After(finishTime):
+	}
+	if kept {
+		s.enter(finishing)
+		s.await(finishTime, s.idle)
+		s.enter(stopped)
+		s.await(min(timeout, ackWait), s.idle)
+	} else {
+		patience := timeout
+		if len(s.chain) > 1 {
+			patience = min(briefPatience, timeout)
+		}
+		s.drain(lastTry, patience)
+		s.drain(diverting, timeout)
+		s.enter(stopped)
+	}
+	s.cancelWrites()
+	s.locked(func() {
+		s.cancel()
+		for _, timer := range []*time.Timer{s.timer, s.tidyTimer} {
+			if timer != nil {
+				timer.Stop()
+			}
+		}
+	})
+	<-s.loaded
+}
+
+func (s *sender) enter(next phase) {
+	s.locked(func() {
+		s.phase = next
+		if next != lastTry {
+			return
+		}
+		s.retriesFail = false
+		for _, p := range s.partitions {
+			for i := range p.retry {
+				p.retry[i].next = time.Time{}
+			}
+		}
+	})
+}
+
+// idle reports whether no write is worth waiting for. The caller holds the lock.
+func (s *sender) idle() bool {
+	for w := range s.writes {
+		failing := w.isRetry || w.overdue
+		if !failing || s.phase == lastTry || s.phase == diverting {
+			return false
+		}
+	}
+	// Retries are paced, so a last try may be due though none runs.
+	return s.phase != lastTry || time.Since(s.lastFailure) > 2*retryGap
+}
+
+// drain enters a phase, lets it run while it makes progress, and cancels what is left.
+func (s *sender) drain(next phase, patience time.Duration) {
+	s.enter(next)
+	start, progress, settled := time.Now(), time.Now(), s.settled.Load()
+	for !s.await(2*retryGap, s.idle) && time.Since(progress) < patience && time.Since(start) < longestPhase {
+		if now := s.settled.Load(); now != settled {
+			progress, settled = time.Now(), now
+		}
+	}
+	s.enter(stopped)
+	s.cancelWrites()
+}
+
+// cancelWrites ends the running writes. One that does not end, as on a hung disk, is left behind, and
+// its records go back into the queue.
+func (s *sender) cancelWrites() {
+	s.locked(s.cancel)
+	s.await(cancelWait, func() bool { return len(s.writes) == 0 })
+	s.locked(func() {
+		for w := range s.writes {
+			w.abandoned = true
+			s.endWrite(w)
+			s.queue.Abandon(w.entries)
+		}
+		s.ctx, s.cancel = context.WithCancel(context.Background())
+	})
+}

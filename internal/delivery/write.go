@@ -1,0 +1,285 @@
+package delivery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"sluice/internal/output"
+	"sluice/internal/queue"
+)
+
+// parkedPrefix starts the name of the partition in which another's refused records wait.
+const parkedPrefix = "refused:"
+
+// write is one try to give some frames of a partition to a target.
+type write struct {
+	name      string
+	partition *partition
+	target    *target
+	place     int // of the target in the sender's chain
+	isRetry   bool
+	started   time.Time
+	cost      int64 // charged to the memory budget
+
+	// These two are guarded by the sender's lock.
+	overdue, abandoned bool
+
+	entries []*queue.Entry
+	// The write's goroutine fills in what follows. The events and results are those of the readable
+	// entries, in order.
+	damage  map[*queue.Entry]error
+	reader  *frameReader
+	results []output.Result
+}
+
+// largestPooledReader, in events, keeps an unusual write's memory from staying.
+const largestPooledReader = 50_000
+
+var frameReaders = sync.Pool{New: func() any { return new(frameReader) }}
+
+func (s *sender) startWrite(name string, p *partition, place int, now time.Time) {
+	entries := s.queue.Take(name, s.writeSize(p, place))
+	if len(entries) == 0 {
+		return
+	}
+	w := &write{name: name, partition: p, target: s.chain[place], place: place, isRetry: p.retry[place].failing(), started: now, entries: entries}
+	for _, e := range entries {
+		w.cost += int64(e.Size) * writeCost
+	}
+	if place == 0 {
+		p.own = w
+	} else {
+		p.diverted = w
+	}
+	s.partitions[name], s.writes[w] = p, struct{}{}
+	s.core.memory.Add(w.cost)
+	w.target.writes.Add(1)
+	s.wakeAt(now.Add(s.core.options.FlushTimeout), now)
+	ctx, owner := s.ctx, s.chain[0]
+	s.scope.Go(func() {
+		err := s.scope.Guard(func() error { return s.send(ctx, w, owner) })
+		w.target.writes.Add(-1)
+		s.locked(func() { s.finish(ctx, w, err) })
+	})
+}
+
+// send reads the frames and gives their events to the target. The owner is the sender's own output.
+func (s *sender) send(ctx context.Context, w *write, owner *target) error {
+	w.reader, w.damage = frameReaders.Get().(*frameReader), map[*queue.Entry]error{}
+	for _, e := range w.entries {
+		first := len(w.reader.events)
+		data, err := s.queue.Read(e)
+		if err == nil {
+			err = w.reader.read(data, e.Records)
+		}
+		if errors.Is(err, queue.ErrDamaged) {
+			w.damage[e] = err
+		} else if err != nil {
+			return fmt.Errorf("reading the queue: %w", err)
+		}
+		for i := first; i < len(w.reader.events) && e.Tries.Refusals > 0; i++ {
+			w.reader.events[i].Refusals = int(e.Tries.Refusals)
+		}
+	}
+	events := w.eventsForTarget(owner)
+	w.results = make([]output.Result, len(events))
+	if len(events) == 0 {
+		return nil
+	}
+	return s.writeGuarded(ctx, w.target.Output, events, w.results)
+}
+
+// eventsForTarget returns the events as the target is to see them. The reader's own stay as they
+// were stored, since some may go back into the queue.
+func (w *write) eventsForTarget(owner *target) []output.Event {
+	events, key := w.reader.events, w.target.MetadataKey(owner.Name)
+	needsKey := len(key) > 0 && slices.ContainsFunc(events, func(e output.Event) bool { return e.Record.HasMetadata() })
+	if !needsKey && w.place == 0 {
+		return events
+	}
+	_, storesIDs := owner.Output.(output.IDStorer)
+	events = slices.Clone(events)
+	for i := range events {
+		events[i].Record = events[i].Record.WithMetadataIn(key)
+		if w.place > 0 {
+			events[i].Diverted, events[i].KeepID, events[i].Refusals = true, storesIDs, 0
+		}
+	}
+	return events
+}
+
+// writeGuarded is Output.Write. If that panics, it halves the events until only those that cause the
+// panic are left, which count as refused.
+func (s *sender) writeGuarded(ctx context.Context, to output.Output, events []output.Event, results []output.Result) (err error) {
+	panicked := s.scope.Guard(func() error {
+		err = to.Write(ctx, events, results)
+		return nil
+	})
+	if panicked == nil {
+		return err
+	}
+	if len(events) == 1 {
+		results[0] = output.Refused
+		return fmt.Errorf("%w: %w", output.ErrRefused, panicked)
+	}
+	clear(results)
+	half := len(events) / 2
+	return cmp.Or(s.writeGuarded(ctx, to, events[:half], results[:half]), s.writeGuarded(ctx, to, events[half:], results[half:]))
+}
+
+// finish books a write that has ended. The caller holds the lock.
+func (s *sender) finish(ctx context.Context, w *write, err error) {
+	if w.abandoned {
+		return
+	}
+	defer s.notify()
+	defer s.schedule()
+	s.endWrite(w)
+	var results tally
+	for _, result := range w.results {
+		results[result]++
+	}
+	complete := w.results != nil && results.settled() == len(w.results)
+	s.updateQueue(w)
+	s.metrics.count(results, w.place > 0)
+	if w.reader != nil && len(w.reader.events) <= largestPooledReader {
+		w.reader.reset()
+		frameReaders.Put(w.reader)
+	}
+
+	now, p := time.Now(), w.partition
+	if results.settled() > 0 || complete {
+		s.settled.Add(int64(results.settled()))
+		s.waitFailed = false
+		p.retry[w.place] = backoff{}
+		if w.place > 0 {
+			s.divertLog.Fail(errors.New("the output is failing, or its queue is full"), "secondary", w.target.Name, "records", results.settled())
+		}
+	}
+	switch {
+	case complete:
+		w.target.report(nil, w.isRetry)
+	case ctx.Err() == nil:
+		w.target.report(cmp.Or(err, errUnsettled), w.isRetry)
+		s.backOff(w, results, now)
+	}
+	if w.place == 0 {
+		p.slow = now.Sub(w.started) > slowWrite
+		s.retriesFail = !complete || s.retriesFail && !w.isRetry && !w.overdue
+	}
+	p.used = now
+	if p.own == nil && p.diverted == nil && !p.slow && !p.retry[0].failing() {
+		delete(s.partitions, w.name)
+	}
+}
+
+func (s *sender) endWrite(w *write) {
+	delete(s.writes, w)
+	s.core.memory.Add(-w.cost)
+	if w.place == 0 {
+		w.partition.own = nil
+	} else {
+		w.partition.diverted = nil
+	}
+}
+
+// backOff puts off the next try of what a write left in the queue.
+func (s *sender) backOff(w *write, results tally, now time.Time) {
+	s.lastFailure = now
+	parks := w.place == 0 && results[output.Refused] > 0 && !strings.HasPrefix(w.name, parkedPrefix)
+	if parks && s.partitions[parkedPrefix+w.name] == nil {
+		parked := &partition{retry: make([]backoff, len(s.chain)), used: now}
+		s.fail(&parked.retry[0], w, now)
+		s.partitions[parkedPrefix+w.name] = parked
+	}
+	// If only the refused records are left, and others got through, nothing is wrong with the partition.
+	if !parks || results[output.Pending] > 0 || results.settled() == 0 {
+		s.fail(&w.partition.retry[w.place], w, now)
+	}
+}
+
+func (s *sender) fail(retry *backoff, w *write, now time.Time) {
+	retry.fail(w.started, now)
+	if s.phase != running {
+		retry.next = now.Add(time.Hour) // that was its last try
+	}
+}
+
+// updateQueue removes the settled records of a write. Refused ones are parked, and the rest go back
+// where they were.
+func (s *sender) updateQueue(w *write) {
+	type split struct {
+		entry  *queue.Entry
+		frames []queue.Frame
+	}
+	var settled, unsent, parked []*queue.Entry
+	var splits []split
+	// Every frame is encoded before any entry is given up, since an event may point into an earlier frame.
+	next := 0
+	for _, e := range w.entries {
+		if w.damage[e] != nil {
+			continue
+		}
+		if w.results == nil { // the queue could not be read
+			unsent = append(unsent, e)
+			continue
+		}
+		events, results := w.reader.events[next:next+e.Records], w.results[next:next+e.Records]
+		next += e.Records
+		left, names := w.remainder(events, results)
+		if len(left) > 0 && !e.Tries.Failed {
+			e.Tries.Failed = true
+			s.metrics.retried.Add(float64(len(left)))
+		}
+		refused := w.place == 0 && slices.Contains(results, output.Refused)
+		switch {
+		case len(left) == 0:
+			settled = append(settled, e)
+		case len(left) == len(events) && !refused:
+			unsent = append(unsent, e)
+		case len(left) == len(events) && strings.HasPrefix(w.name, parkedPrefix):
+			parked = append(parked, e)
+		default:
+			splits = append(splits, split{e, encodePartitions(left, names)})
+		}
+	}
+	for e, cause := range w.damage {
+		s.queue.SetAside(e, cause)
+	}
+	s.queue.Remove(settled)
+	for _, split := range splits {
+		for _, e := range s.queue.Replace(split.entry, split.frames) {
+			if w.place == 0 && strings.HasPrefix(e.Partition, parkedPrefix) {
+				parked = append(parked, e)
+			} else {
+				unsent = append(unsent, e)
+			}
+		}
+	}
+	s.queue.Return(unsent)
+	for _, e := range parked {
+		e.Tries.Refusals++
+	}
+	s.queue.Publish(parked, batchSize)
+}
+
+// remainder returns the events that are not settled, each with the partition that it now belongs in.
+func (w *write) remainder(events []output.Event, results []output.Result) (left []output.Event, names []string) {
+	for i, result := range results {
+		switch {
+		case result == output.Refused && w.place == 0:
+			left = append(left, events[i])
+			names = append(names, parkedPrefix+strings.TrimPrefix(w.name, parkedPrefix))
+		case result == output.Refused || result == output.Pending:
+			left = append(left, events[i])
+			names = append(names, w.name)
+		}
+	}
+	return left, names
+}

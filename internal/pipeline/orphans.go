@@ -1,0 +1,136 @@
+package pipeline
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sluice/internal/disk"
+	"sluice/internal/queue"
+	"sluice/internal/state"
+)
+
+// report says where the state of instances that have just opened is, and what was found in it.
+// State that belongs to no instance is reported by the first that shares its state_dir.
+func (a *Agent) report(opened []*Instance) {
+	warned, seen := false, map[state.Root]bool{}
+	for _, i := range opened {
+		if i.root == "" {
+			if !warned {
+				i.scope.Log.Warn("queues and quota counts are in memory, and end with the process; set storage.path or state_dir")
+			}
+			warned = true
+			continue
+		}
+		orphans := keepBacklogs(slices.DeleteFunc(i.folder.Queues(), i.ownsQueue))
+		if !seen[i.root] {
+			orphans = append(orphans, a.orphanedFolders(i)...)
+		}
+		seen[i.root] = true
+		i.orphans.Store(&orphans)
+		for _, path := range orphans {
+			i.scope.Log.Warn("no output owns a stored queue; it is kept until you send it with sluice replay, or remove it",
+				"queue", path, "bytes", queue.StoredBytes(path))
+		}
+		i.scope.Go(i.logState)
+	}
+	a.reportCarried(opened[0])
+}
+
+func (i *Instance) ownsQueue(path string) bool {
+	return slices.ContainsFunc(i.pipeline.OutputNames(), func(name string) bool { return i.folder.Queue(name) == path })
+}
+
+func (i *Instance) logState() {
+	var found []string
+	for name, records := range i.core.Load().AwaitLoaded() {
+		if records > 0 {
+			found = append(found, fmt.Sprintf("%d records for %s", records, name))
+		}
+	}
+	slices.Sort(found)
+	if found == nil {
+		found = []string{"no backlog"}
+	}
+	i.scope.Log.Info("state is on disk", "state_dir", string(i.root), "folder", filepath.Base(string(i.folder)), "found", strings.Join(found, ", "))
+}
+
+// orphanedFolders returns the backlogs in the state_dir whose instance runs neither here nor in another agent.
+func (a *Agent) orphanedFolders(i *Instance) (orphans []string) {
+	for _, f := range i.root.Folders() {
+		if a.uses(f) {
+			continue
+		}
+		lock, err := disk.Lock(f.Path("lock"))
+		if err != nil {
+			continue
+		}
+		orphans = append(orphans, keepBacklogs(f.Queues())...)
+		// Without the lock on all unnamed folders, this one's section may be about to start in another agent.
+		if f.Unnamed() && a.unnamedLocks[i.root] != nil {
+			if err := retire(f); err != nil {
+				i.scope.Log.Warn("cannot tidy the state of a section that is gone", "error", err)
+			}
+		}
+		lock.Close()
+	}
+	return orphans
+}
+
+// retire removes the folder of a section that is gone, or marks it if it still has a queue.
+func retire(f state.Folder) error {
+	if len(f.Queues()) == 0 {
+		return os.RemoveAll(string(f))
+	}
+	section := f.Section()
+	section.Orphaned = true
+	return f.SetSection(section)
+}
+
+// keepBacklogs removes those of some unowned queues that are empty, and returns the others.
+func keepBacklogs(paths []string) (backlogs []string) {
+	for _, path := range paths {
+		if !queue.IsSpent(path) {
+			backlogs = append(backlogs, path)
+			continue
+		}
+		if lock, err := disk.Lock(filepath.Join(path, "lock")); err == nil {
+			_ = os.RemoveAll(path) // it holds nothing, and the next start tries again
+			lock.Close()
+		}
+	}
+	return backlogs
+}
+
+func (i *Instance) orphanedBytes() (total int64) {
+	if orphans := i.orphans.Load(); orphans != nil {
+		for _, path := range *orphans {
+			total += queue.StoredBytes(path)
+		}
+	}
+	return total
+}
+
+// reportCarried deals with the queues in memory that no output took after a reload. They wait for their
+// output to come back, the newest first, as far as one hold_limit reaches.
+func (a *Agent) reportCarried(i *Instance) {
+	room := int64(i.pipeline.settings.HoldLimit)
+	for _, c := range slices.Backward(a.carried) {
+		c.section.Orphaned, c.throttles = true, nil
+		for name, q := range c.queues {
+			stats := q.Stats()
+			room -= stats.Bytes
+			if room >= 0 {
+				i.scope.Log.Warn("no output owns a queue in memory; it is sent if a reload brings the output back, and lost at exit",
+					"output", name, "records", stats.Records)
+				continue
+			}
+			i.scope.Log.Error("a queue in memory that no output owns is past hold_limit, and is lost", "output", name, "records", stats.Records)
+			i.scope.Metrics.OutputDropped.WithLabelValues(name, "lost").Add(float64(stats.Records))
+			delete(c.queues, name)
+		}
+	}
+	a.carried = slices.DeleteFunc(a.carried, func(c *carried) bool { return len(c.queues) == 0 })
+}
