@@ -3,6 +3,7 @@ package throttle
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 
 	"sluice/internal/record"
@@ -53,6 +54,48 @@ func BenchmarkJudge(b *testing.B) {
 			})
 		}
 	}
+}
+
+// BenchmarkGrowth reports the CPU time for each record, and for each quota that is loaded, with ten
+// times the groups and quotas at each step.
+func BenchmarkGrowth(b *testing.B) {
+	for _, n := range []int{100, 1000, 10_000, 100_000} {
+		b.Run(fmt.Sprint("groups=", n), func(b *testing.B) {
+			bodies := make([]string, n)
+			for i := range bodies {
+				bodies[i] = fmt.Sprintf(`{"g":"group-%d"}`, i)
+			}
+			r, records := newRig(b, `default: {group_by: g, bucket_size: 1000000000, duration: 1h}`), recordtest.Records(b, bodies...)
+			r.judge(records)
+			reportCPU(b, "record", n, func() { r.judge(records) })
+		})
+	}
+	for _, n := range []int{100, 1000, 10_000} {
+		settings := "quotas:\n"
+		for i := range n {
+			settings += fmt.Sprintf("- {match_by: {kubernetes.namespace_name: team-%d, stream: stdout}, bucket_size: 1000000000, duration: 1h}\n", i)
+		}
+		b.Run(fmt.Sprint("quotas=", n), func(b *testing.B) {
+			r, records := newRig(b, settings), podRecords(b, 1)
+			reportCPU(b, "record", len(records), func() { r.judge(records) })
+		})
+		b.Run(fmt.Sprint("load/quotas=", n), func(b *testing.B) {
+			reportCPU(b, "quota", n, func() { newRig(b, settings) })
+		})
+	}
+}
+
+func reportCPU(b *testing.B, item string, items int, work func()) {
+	used := func() int64 {
+		var usage syscall.Rusage
+		must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		return usage.Utime.Nano() + usage.Stime.Nano()
+	}
+	before := used()
+	for b.Loop() {
+		work()
+	}
+	b.ReportMetric(float64(used()-before)/float64(b.N*items), "cpu-ns/"+item)
 }
 
 // BenchmarkMillionGroups reports the memory that a million groups leave in use, each having sent

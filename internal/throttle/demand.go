@@ -14,10 +14,10 @@ import (
 
 // demand is one pair of match_by.
 type demand struct {
-	field  string // the path's keys, the same for each of its spellings
-	path   record.Path
-	absent bool   // written as null: the field must be missing or nil
-	text   string // as written; any value with this text meets the demand
+	field  string       // the path's keys, the same for each of its spellings
+	path   *record.Path // shared by all demands on that path
+	absent bool         // written as null: the field must be missing or nil
+	text   string       // as written; any value with this text meets the demand
 	// typed is what YAML reads an unquoted boolean or number as, in appendTyped's form, or else empty.
 	// A record's boolean or number of that value meets the demand too.
 	typed string
@@ -56,7 +56,7 @@ func (d demand) String() string {
 }
 
 func (d *demand) metBy(r *record.Record, buffer *textBuffer) bool {
-	value := r.Get(d.path)
+	value := r.Get(*d.path)
 	text, present := buffer.of(value)
 	if d.absent || !present {
 		return d.absent != present

@@ -22,6 +22,7 @@ func (set *quotaSet) index(ranked []*quota) {
 		}
 	}
 	first := map[string]*quota{}
+	fields := map[*record.Path]*fieldIndex{}
 	for rank, q := range ranked {
 		q.rank = rank
 		demands := q.describeDemands()
@@ -30,7 +31,7 @@ func (set *quotaSet) index(ranked []*quota) {
 			continue
 		}
 		first[demands] = q
-		set.indexByRarestDemand(q, users)
+		set.indexByRarestDemand(q, users, fields)
 	}
 	if catchAll := first[""]; catchAll != nil && set.fallback != nil {
 		set.fallback.At.Warnf("can never apply: quota %q has no match_by, so it matches every record", catchAll.Name)
@@ -38,7 +39,7 @@ func (set *quotaSet) index(ranked []*quota) {
 }
 
 // indexByRarestDemand puts q under the value that it shares with the fewest other quotas.
-func (set *quotaSet) indexByRarestDemand(q *quota, users map[string]int) {
+func (set *quotaSet) indexByRarestDemand(q *quota, users map[string]int, fields map[*record.Path]*fieldIndex) {
 	values := slices.DeleteFunc(slices.Clone(q.demands), func(d demand) bool { return d.absent })
 	if len(values) == 0 {
 		q.unchecked = q.demands
@@ -48,12 +49,12 @@ func (set *quotaSet) indexByRarestDemand(q *quota, users map[string]int) {
 	rarest := slices.MinFunc(values, func(a, b demand) int { return users[a.String()] - users[b.String()] })
 	q.unchecked = slices.DeleteFunc(slices.Clone(q.demands), func(d demand) bool { return d.String() == rarest.String() })
 
-	i := slices.IndexFunc(set.fields, func(f *fieldIndex) bool { return samePath(f.path, rarest.path) })
-	if i < 0 {
-		i = len(set.fields)
-		set.fields = append(set.fields, &fieldIndex{path: rarest.path, byText: map[string][]*quota{}, byTyped: map[string][]*quota{}})
+	field := fields[rarest.path]
+	if field == nil {
+		field = &fieldIndex{path: *rarest.path, byText: map[string][]*quota{}, byTyped: map[string][]*quota{}}
+		fields[rarest.path] = field
+		set.fields = append(set.fields, field)
 	}
-	field := set.fields[i]
 	field.byText[rarest.text] = append(field.byText[rarest.text], q)
 	if rarest.typed != "" {
 		field.byTyped[rarest.typed] = append(field.byTyped[rarest.typed], q)

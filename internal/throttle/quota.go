@@ -50,7 +50,7 @@ func newQuotaSet(list *QuotaList) *quotaSet {
 		q := &quota{Quota: settings, demands: demandsOf(&settings, paths), excess: Drop, clock: clocks[settings.Clock]}
 		q.GroupBy = nil
 		for _, path := range settings.GroupBy {
-			q.GroupBy = append(q.GroupBy, paths.share(path))
+			q.GroupBy = append(q.GroupBy, *paths.share(path))
 		}
 		q.Name = strings.ToValidUTF8(cmp.Or(q.Name, fallbackName), "\uFFFD")
 		if names[q.Name] {
@@ -83,25 +83,25 @@ func newQuotaSet(list *QuotaList) *quotaSet {
 	slices.SortStableFunc(ranked, func(a, b *quota) int { return len(b.demands) - len(a.demands) })
 	set.index(ranked)
 	for _, name := range slices.Sorted(maps.Keys(paths)) {
-		set.paths = append(set.paths, paths[name]...)
+		for _, path := range paths[name] {
+			set.paths = append(set.paths, *path)
+		}
 	}
 	return set
 }
 
 // sharedPaths makes equal paths one, since a batch remembers look-ups by the path's identity.
-type sharedPaths map[string][]record.Path
+type sharedPaths map[string][]*record.Path
 
-func (s sharedPaths) share(path record.Path) record.Path {
+func (s sharedPaths) share(path record.Path) *record.Path {
 	for _, known := range s[path.String()] {
-		if samePath(known, path) {
+		if reflect.DeepEqual(*known, path) {
 			return known
 		}
 	}
-	s[path.String()] = append(s[path.String()], path)
-	return path
+	s[path.String()] = append(s[path.String()], &path)
+	return &path
 }
-
-func samePath(a, b record.Path) bool { return reflect.DeepEqual(a, b) }
 
 // describeDemands gives the same text for the same pairs in any order.
 func (q *quota) describeDemands() string {
