@@ -11,7 +11,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
-	"golang.org/x/sync/singleflight"
 
 	"sluice/internal/ssl"
 	"sluice/internal/telemetry"
@@ -26,10 +25,11 @@ const (
 	connectTimeout    = 3 * time.Second
 )
 
-// farewell bounds the goodbye to a server that may be gone.
-const farewell = 200 * time.Millisecond
+// idleTimeout closes the connections that a burst opened. Thousands of agents may share one server.
+const idleTimeout = 30 * time.Second
 
-// Conn is one lazily opened client. It is safe for concurrent use.
+// Conn is one user of a client, which is opened when first needed and is shared by all the Conns of
+// the process that have the same servers, login and options. It is safe for concurrent use.
 // Neither its errors nor its client's hold the password.
 type Conn struct {
 	scope        telemetry.Scope
@@ -39,10 +39,9 @@ type Conn struct {
 	tls          *tls.Config
 	writeConcern *writeconcern.WriteConcern
 
-	opening singleflight.Group
-	mu      sync.Mutex
-	client  *mongo.Client
-	closed  bool
+	mu     sync.Mutex
+	shared *sharedClient // nil before the first use and after Close
+	closed bool
 }
 
 // Database returns the database that the connection string names, or "".
@@ -58,63 +57,65 @@ func (c *Conn) String() string { return c.address.hosts }
 // operation does, for 2 s unless the connection string says otherwise. It fails only if
 // mongodb+srv cannot be resolved or a file cannot be read, and the next call tries again.
 func (c *Conn) Client(ctx context.Context) (*mongo.Client, error) {
-	c.mu.Lock()
-	client := c.client
-	c.mu.Unlock()
-	if client != nil {
-		return client, nil
-	}
-	// The driver resolves mongodb+srv without a context, so only a goroutine can be left waiting.
-	opened := c.opening.DoChan("", func() (client any, err error) {
-		err = c.scope.Guard(func() (err error) {
-			client, err = c.open()
-			return err
-		})
-		return client, err
-	})
-	select {
-	case result := <-opened:
-		client, _ = result.Val.(*mongo.Client)
-		return client, result.Err
-	case <-ctx.Done():
-		return nil, fmt.Errorf("looking up %s: %w", c, ctx.Err())
-	}
-}
-
-func (c *Conn) open() (*mongo.Client, error) {
-	settings := c.clientOptions(c.address)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed {
+	shared := c.acquire()
+	if shared == nil {
 		return nil, errors.New("the connection is closed")
 	}
-	if c.client == nil {
-		client, err := mongo.Connect(settings)
-		if err != nil {
-			return nil, fmt.Errorf("connecting to %s: %w", c, err)
-		}
-		c.client = client
+	client, err := shared.get(ctx, c.scope, func() *options.ClientOptions { return c.clientOptions(c.address) })
+	if err != nil {
+		return nil, fmt.Errorf("connecting to %s: %w", c, err)
 	}
-	return c.client, nil
+	return client, nil
 }
 
-// Close frees the client, if there is one, promptly even in an outage.
+// acquire returns nil after Close.
+func (c *Conn) acquire() *sharedClient {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.shared == nil && !c.closed {
+		c.shared = clients.acquire(c.key())
+	}
+	return c.shared
+}
+
+// key is equal for two Conns that would make the same client.
+func (c *Conn) key() clientKey {
+	address := c.address
+	if address.user == "" || address.has("authSource") {
+		address.database = "" // all that it decides is where a user signs in
+	}
+	key := clientKey{address: address.reveal(), ssl: c.ssl}
+	// These two are pointers, so they are compared as text.
+	key.ssl.SSL, key.ssl.Verify = nil, nil
+	for _, flag := range []*bool{c.ssl.SSL, c.ssl.Verify} {
+		key.flags += fmt.Sprint(flag != nil, flag != nil && *flag, " ")
+	}
+	return key
+}
+
+// Close gives up the client. Its last user closes its connections, promptly even in an outage.
 func (c *Conn) Close() {
 	c.mu.Lock()
-	client := c.client
-	c.client, c.closed = nil, true
+	shared := c.shared
+	c.shared = nil
+	c.closed = true
 	c.mu.Unlock()
-	if client != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), farewell)
-		defer cancel()
-		_ = client.Disconnect(ctx) // it closes every socket whether or not the server answers
+	if shared != nil {
+		clients.release(shared)
 	}
 }
 
 func (c *Conn) clientOptions(address uri) *options.ClientOptions {
-	settings := options.Client().SetAppName("sluice").SetServerSelectionTimeout(serverSelectionTimeout).
-		SetHeartbeatInterval(heartbeatInterval).SetConnectTimeout(connectTimeout).
-		ApplyURI(address.reveal())
+	settings := options.Client().SetAppName("sluice")
+	settings.SetServerSelectionTimeout(serverSelectionTimeout)
+	settings.SetHeartbeatInterval(heartbeatInterval)
+	settings.SetConnectTimeout(connectTimeout)
+	settings.SetMaxConnIdleTime(idleTimeout)
+	// Polling takes one connection to each server, where the driver's default takes two.
+	settings.SetServerMonitoringMode(options.ServerMonitoringModePoll)
+	// Each user bounds its own commands. A limit here would let one's slow collections hold up another.
+	settings.SetMaxPoolSize(0)
+	settings.ApplyURI(address.reveal())
 	settings.TLSConfig = c.mergeTLS(settings.TLSConfig)
 	return settings
 }

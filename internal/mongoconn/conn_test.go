@@ -85,25 +85,27 @@ func TestWhereUsersSignIn(t *testing.T) {
 
 func TestErrorsNameTheCauseAndHideThePassword(t *testing.T) {
 	for settings, want := range map[string]string{
-		`user: u`:                                    "connection_string: is required",
-		`url: "u:hunter2@a"`:                         "must start with mongodb://",
-		`url: "mongodb://u:x@hunter2@a"`:             "must be written %40",
-		`url: "mongodb://u:x@hunter2/y@a/d"`:         "must be written %40",
-		`url: "mongodb://u:x@hunter2?y@a/d?w=1"`:     "must be written %40",
-		`url: "mongodb://u:hunter2/@a"`:              "unescaped slash",
-		`url: "mongodb://u:hunter2%@a"`:              "percent-encoding",
-		`url: "mongodb://u:hunter2/d"`:               "port must be an integer",
-		`url: "mongodb+srv://u:hunter2/d"`:           "one name and no port",
-		`url: "mongodb+srv://a.b.test", port: 1`:     "port: cannot be given with mongodb+srv",
-		`url: "mongodb://a/?maxPoolSize=hunter2"`:    "invalid option",
-		`url: "mongodb://u@a"`:                       "password: is required",
-		`nodes: "mongodb://u:hunter2@a"`:             "nodes: takes host or host:port",
-		`nodes: "a:hunter2"`:                         "port must be an integer",
-		`nodes: a, host: b`:                          "host: cannot be given with nodes",
-		`nodes: a, password: hunter2`:                "password: needs user",
-		`nodes: a, user: u, auth_mech: SCRAM-SHA-1`:  "password required",
-		`nodes: a, ssl_ca_cert: /no/such/file.pem`:   "ssl_ca_cert",
-		`url: "mongodb://a/?tlsCAFile=/no/such.pem"`: "connection_string",
+		`user: u`:                                          "connection_string: is required",
+		`url: "u:hunter2@a"`:                               "must start with mongodb://",
+		`url: "mongodb://u:x@hunter2@a"`:                   "must be written %40",
+		`url: "mongodb://u:x@hunter2/y@a/d"`:               "must be written %40",
+		`url: "mongodb://u:x@hunter2?y@a/d?w=1"`:           "must be written %40",
+		`url: "mongodb://u:hunter2/@a"`:                    "unescaped slash",
+		`url: "mongodb://u:hunter2%@a"`:                    "percent-encoding",
+		`url: "mongodb://u:hunter2/d"`:                     "port must be an integer",
+		`url: "mongodb+srv://u:hunter2/d"`:                 "one name and no port",
+		`url: "mongodb+srv://a.b.test", port: 1`:           "port: cannot be given with mongodb+srv",
+		`url: "mongodb://a/?maxPoolSize=hunter2"`:          "invalid option",
+		`url: "mongodb://u@a"`:                             "password: is required",
+		`nodes: "mongodb://u:hunter2@a"`:                   "nodes: takes host or host:port",
+		`nodes: "a:hunter2"`:                               "port must be an integer",
+		`nodes: a, ssl_verify: false`:                      "ssl_verify: needs ssl: true",
+		`url: "mongodb://a/?tls=false", ssl_verify: false`: "ssl_verify: needs ssl: true",
+		`nodes: a, host: b`:                                "host: cannot be given with nodes",
+		`nodes: a, password: hunter2`:                      "password: needs user",
+		`nodes: a, user: u, auth_mech: SCRAM-SHA-1`:        "password required",
+		`nodes: a, ssl_ca_cert: /no/such/file.pem`:         "ssl_ca_cert",
+		`url: "mongodb://a/?tlsCAFile=/no/such.pem"`:       "connection_string",
 	} {
 		if _, err := load(settings, ""); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v; want %s", settings, err, want)
@@ -115,6 +117,7 @@ func TestTLSSettingsOverConnectionString(t *testing.T) {
 	authority := certtest.NewAuthority(t)
 	for settings, want := range map[string]string{
 		`url: "mongodb://a"`:                                                 "off",
+		`url: "mongodb://a/?tls=true", ssl_verify: false`:                    "verify false, own authority false",
 		`url: "mongodb://a/?tls=true", ssl: false`:                           "off",
 		`url: "mongodb://a/?tls=false", ssl: true`:                           "verify true, own authority false",
 		`url: "mongodb://a/?tls=true&tlsInsecure=true", ssl_ca_cert: FILE`:   "verify false, own authority true",
@@ -159,6 +162,46 @@ func TestClientNeedsNoServerAndEndsAtClose(t *testing.T) {
 }
 
 // FuzzURI holds that taking a connection string apart and putting it together changes nothing more.
+func TestClientIsSharedOnlyWithTheSameLoginAndOptions(t *testing.T) {
+	addr := testenv.FreeAddr(t)
+	for _, c := range []struct {
+		first, second string
+		shared        bool
+	}{
+		{`url: "mongodb://ADDR/a"`, `nodes: ADDR`, true},
+		{`url: "mongodb://u:p@ADDR/a?authSource=admin"`, `url: "mongodb://u:p@ADDR/b?authSource=admin"`, true},
+		{`nodes: ADDR, ssl: true`, `nodes: ADDR, ssl: true`, true},
+		{`url: "mongodb://u:p@ADDR/a"`, `url: "mongodb://u:p@ADDR/b"`, false},
+		{`url: "mongodb://u:p@ADDR/a"`, `url: "mongodb://u:q@ADDR/a"`, false},
+		{`nodes: ADDR, ssl: true`, `nodes: ADDR`, false},
+		{`nodes: ADDR, ssl: true`, `nodes: ADDR, ssl: true, ssl_verify: false`, false},
+		{`nodes: ADDR, read: secondary`, `nodes: ADDR`, false},
+	} {
+		open := func(settings string) (*Conn, any) {
+			conn := mustLoad(t, strings.ReplaceAll(settings, "ADDR", addr), "")
+			client, err := conn.Client(t.Context())
+			if err != nil {
+				t.Fatal(err)
+			}
+			return conn, client
+		}
+		first, firstClient := open(c.first)
+		second, secondClient := open(c.second)
+		if (firstClient == secondClient) != c.shared {
+			t.Errorf("%s and %s: want shared %v", c.first, c.second, c.shared)
+		}
+		first.Close()
+		first.Close()
+		if second.shared.closed {
+			t.Errorf("%s was closed with %s", c.second, c.first)
+		}
+		second.Close()
+	}
+	if len(clients.byKey) > 0 {
+		t.Errorf("%d clients are left", len(clients.byKey))
+	}
+}
+
 func FuzzURI(f *testing.F) {
 	f.Add("mongodb://u:p%40@a:1,[::1]/d?w=1;appName=@x&")
 	f.Add("MongoDB+SRV://u@a.b.c?x")

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
 	"sluice/internal/config"
 	"sluice/internal/ssl"
 	"sluice/internal/telemetry"
@@ -39,7 +41,8 @@ func (s Settings) Conn(at config.Node, database string, scope telemetry.Scope) *
 	address := uri{database: url.PathEscape(database)}
 	if s.ConnectionString != "" {
 		var err error
-		if address, err = splitURI(strings.TrimSpace(string(s.ConnectionString))); err != nil {
+		address, err = splitURI(strings.TrimSpace(string(s.ConnectionString)))
+		if err != nil {
 			at.Key("connection_string").Errorf("%v", err)
 			return conn
 		}
@@ -60,8 +63,18 @@ func (s Settings) Conn(at config.Node, database string, scope telemetry.Scope) *
 		}
 		place.Errorf("%v", err)
 	}
+	s.checkLoneVerify(at, address)
 	conn.writeConcern = checked.WriteConcern
 	return conn
+}
+
+// checkLoneVerify refuses ssl_verify: false where nothing else asks for TLS. To fluent-plugin-mongo that
+// means plain text, while any other ssl setting here means TLS, so neither may be assumed.
+func (s Settings) checkLoneVerify(at config.Node, address uri) {
+	alone := s.Verify != nil && !*s.Verify && s.Settings == ssl.Settings{Verify: s.Verify}
+	if alone && options.Client().ApplyURI(address.withoutLookUp().reveal()).TLSConfig == nil {
+		at.Key("ssl_verify").Errorf("needs ssl: true beside it for TLS; for plain text, remove it")
+	}
 }
 
 func (s Settings) applyHosts(at config.Node, address *uri) bool {

@@ -21,7 +21,8 @@ type uri struct {
 func splitURI(text string) (uri, error) {
 	var u uri
 	scheme, rest, _ := strings.Cut(text, "://")
-	if u.srv = strings.EqualFold(scheme, "mongodb+srv"); !u.srv && !strings.EqualFold(scheme, "mongodb") {
+	u.srv = strings.EqualFold(scheme, "mongodb+srv")
+	if !u.srv && !strings.EqualFold(scheme, "mongodb") {
 		return u, errors.New("must start with mongodb:// or mongodb+srv://")
 	}
 	if login, after, found := strings.Cut(rest, "@"); found {

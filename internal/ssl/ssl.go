@@ -57,11 +57,13 @@ func (s Settings) clientCertificate(*tls.CertificateRequestInfo) (*tls.Certifica
 	}
 	keyPEM := certPEM
 	if s.Key != "" {
-		if keyPEM, err = config.ReadText(string(s.Key)); err != nil {
+		keyPEM, err = config.ReadText(string(s.Key))
+		if err != nil {
 			return nil, err
 		}
 	}
-	if keyPEM, err = s.decryptKey(keyPEM); err != nil {
+	keyPEM, err = s.decryptKey(keyPEM)
+	if err != nil {
 		return nil, err
 	}
 	certificate, err := tls.X509KeyPair(certPEM, keyPEM)
@@ -89,7 +91,8 @@ func (s Settings) decryptKey(text []byte) ([]byte, error) {
 		plain, err = x509.DecryptPEMBlock(block, []byte(s.PassPhrase)) //nolint:staticcheck // weak, but users have such keys
 	} else {
 		var key any
-		if key, err = pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(s.PassPhrase)); err == nil {
+		key, err = pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(s.PassPhrase))
+		if err == nil {
 			plain, err = x509.MarshalPKCS8PrivateKey(key)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"sluice/internal/config"
+	"sluice/internal/record"
 )
 
 // Index is one entry of the indexes setting.
@@ -37,7 +38,7 @@ type indexSpec struct {
 	ExpireAfter int64  `bson:"expireAfterSeconds,omitempty"`
 }
 
-func (i Index) spec(at config.Node) indexSpec {
+func (i Index) spec(at config.Node, replaceDot *string) indexSpec {
 	spec := indexSpec{Unique: i.Unique, Sparse: i.Sparse}
 	var nameParts []string
 	for _, pair := range i.fields() {
@@ -47,17 +48,44 @@ func (i Index) spec(at config.Node) indexSpec {
 		} else if !slices.Contains([]string{"hashed", "text", "2d", "2dsphere"}, pair.Value) {
 			at.Errorf("field %q must be 1, -1, hashed, text, 2d or 2dsphere, not %q", pair.Key, pair.Value)
 		}
-		if slices.Contains(strings.Split(pair.Key, "."), "") || strings.Contains(strings.TrimSuffix(pair.Key, "$**"), "$") || !isStorableKey(pair.Key) {
-			at.Errorf("%q is not a stored field's name, such as kubernetes.pod_name", pair.Key)
+		field, err := indexedField(pair.Key, replaceDot)
+		if err != nil {
+			at.Errorf("%v", err)
 		}
-		spec.Key = append(spec.Key, bson.E{Key: pair.Key, Value: kind})
-		nameParts = append(nameParts, fmt.Sprintf("%s_%v", pair.Key, kind))
+		spec.Key = append(spec.Key, bson.E{Key: field, Value: kind})
+		nameParts = append(nameParts, fmt.Sprintf("%s_%v", field, kind))
 	}
 	if len(spec.Key) == 0 {
 		at.Errorf("needs keys, as in {keys: {level: 1, time: -1}}")
 	}
 	spec.Name = cmp.Or(i.Name, strings.Join(nameParts, "_"))
 	return spec
+}
+
+// indexedField turns any spelling of a path into MongoDB's, with dots. MongoDB's own may hold an array
+// position or end in $**, which no other does.
+func indexedField(text string, replaceDot *string) (string, error) {
+	field := text
+	if !strings.HasSuffix(text, "$**") && (record.HasPathSyntax(text) || strings.ContainsAny(text, `["*`) || strings.HasPrefix(text, ".")) {
+		path, err := record.ParseWritablePath(text)
+		if err != nil {
+			return "", err
+		}
+		keys := path.Keys()
+		for i, key := range keys {
+			if replaceDot != nil {
+				keys[i] = strings.ReplaceAll(key, ".", *replaceDot)
+			}
+			if strings.Contains(keys[i], ".") {
+				return "", fmt.Errorf("MongoDB cannot index the key %q, which has a dot in it; add replace_dot_in_key_with: _", key)
+			}
+		}
+		field = strings.Join(keys, ".")
+	}
+	if slices.Contains(strings.Split(field, "."), "") || strings.Contains(strings.TrimSuffix(field, "$**"), "$") || !isStorableKey(field) {
+		return "", fmt.Errorf("%q is not a stored field's name, such as kubernetes.pod_name", text)
+	}
+	return field, nil
 }
 
 func (i Index) fields() (pairs config.Pairs) {

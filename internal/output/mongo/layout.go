@@ -58,7 +58,7 @@ func (s *Settings) layout(at config.Node) layout {
 	}
 	for i, index := range s.Indexes {
 		place := at.Key("indexes").Index(i)
-		spec := index.spec(place)
+		spec := index.spec(place, s.ReplaceDot)
 		if spec.Unique && s.TimeSeries != nil {
 			place.Errorf("a time series cannot have a unique index")
 		}
@@ -93,10 +93,8 @@ func (s *Settings) checkCapped(at config.Node) {
 }
 
 func (s *Settings) checkTimeSeries(at config.Node) {
-	if meta, place := s.TimeSeries.MetaField, at.Key("timeseries").Key("meta_field"); meta == s.TimeKey {
-		place.Errorf("is the same field as time_key")
-	} else if meta != "" {
-		checkFieldName(place, meta)
+	if s.TimeSeries.MetaField == s.TimeKey {
+		at.Key("timeseries").Key("meta_field").Errorf("is the same field as time_key")
 	}
 	if len(s.IDKey) > 0 {
 		at.Key("id_key").Warnf("cannot prevent duplicates in a time series, which has no unique _id")

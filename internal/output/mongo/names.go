@@ -52,6 +52,7 @@ func (s *Settings) namer(at config.Node, fromURI string) *namer {
 	}
 	if s.Collection.IsZero() {
 		at.Key("collection").Errorf("is empty")
+		return n
 	}
 	database, collection := cmp.Or(s.Database.String(), fromURI), s.Collection.String()
 	legal := n.legal(database, collection)
@@ -103,8 +104,10 @@ func (n *namer) legal(database, collection string) namespace {
 	database = shortened(database, longestDatabase)
 
 	collection = withoutAny(collection, "$\x00")
-	if rest, found := strings.CutPrefix(collection, "."); found {
-		collection = "_" + rest
+	// The server takes a dot at the end and two in a row, but most drivers cannot open such a name.
+	collection = cmp.Or(strings.Trim(collection, "."), "unknown")
+	for strings.Contains(collection, "..") { // twice at most: neighbours share a dot
+		collection = strings.ReplaceAll(collection, "..", "._.")
 	}
 	if strings.HasPrefix(collection, "system.") || collection == rejectedCollection {
 		collection = "_" + collection

@@ -5,6 +5,9 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"sluice/internal/output"
+	"sluice/internal/output/mongo/document"
+	"sluice/internal/record"
 	"sluice/internal/record/recordtest"
 )
 
@@ -23,6 +26,12 @@ func TestNames(t *testing.T) {
 		{fromFields, "a", `{"d":"a/b\\c.d e\"f$g\u0000h","c":"$a\u0000b c/日本"}`, "a_b_c_d_e_f_g_h._a_b c/日本"},
 		{fromFields, "a", `{"d":"admin","c":"system.users"}`, "_admin._system.users"},
 		{fromFields, "a", `{"d":"LOCAL","c":".system.system.x"}`, "_LOCAL._system._system.x"},
+		{"database: logs, collection: '${tag}'", ".x.y.", `{}`, "logs.x.y"},
+		{"database: logs, collection: '${tag}'", "x...y", `{}`, "logs.x._._.y"},
+		{"database: logs, collection: '${tag}'", "..", `{}`, "logs.unknown"},
+		{fromFields, "a", `{"d":{"a":1},"c":[1]}`, "unknown.unknown"},
+		{"database: $app, collection: '${$.k.ns}'", "a", `{"app":"web","k":{"ns":"shop"}}`, "web.shop"},
+		{"database: logs, collection: '%{[k][ns]}-$k.ns'", "a", `{"k":{"ns":"shop"}}`, "logs.shop-shop"},
 		{fromFields, "a", `{"d":"config","c":"a.system.system.x"}`, "_config.a._system._system.x"},
 		{fromFields, "a", `{"d":"configs","c":"sluice_rejected"}`, "configs._sluice_rejected"},
 		{"database: '${tag}'", "a\xffb", `{}`, "a_b.untagged"},
@@ -65,7 +74,7 @@ func FuzzNames(f *testing.F) {
 		got := n.legal(database, collection)
 		if len(got.database) > 63 || len(got.String()) > 235 || !utf8.ValidString(got.String()) ||
 			strings.ContainsAny(got.database, "/\\. \"$\x00") || strings.ContainsAny(got.collection, "$\x00") ||
-			strings.HasPrefix(got.collection, ".") || strings.Contains(got.String(), ".system.") {
+			strings.Contains(got.String()+".", "..") || strings.Contains(got.String(), ".system.") {
 			t.Errorf("%q", got)
 		}
 		if again := n.legal(got.database, got.collection); again != got {
@@ -83,5 +92,23 @@ func TestPartitionIsTheNamespace(t *testing.T) {
 		if got := strings.Join(names, " "); got != "ab.c ab.c a.bc a_.c ab.c" {
 			t.Error(got)
 		}
+	}
+}
+
+func TestContainerNamesComeFromTheTagWithoutMetadata(t *testing.T) {
+	tag := "kube.var.log.containers.web-0_shop_app-" + strings.Repeat("0a", 32) + ".log"
+	r := load(t, `nodes: h, database: "$kubernetes['namespace_name']", collection: $.kubernetes.pod_name, id_key: [kubernetes.pod_name, $TAG, n]`)
+	event := output.Event{Record: recordtest.Tagged(t, tag, `{"n":1}`)[0].View(), Tag: record.Tag{Text: "routed"}}
+	if got := r.Explain(event); got != "shop.web-0" {
+		t.Error(got)
+	}
+	id := func(event output.Event) string {
+		encoded, err := document.NewEncoder(r.format).Append(nil, &event)
+		check(t, err)
+		return document.ID(encoded).String()
+	}
+	withMetadata := eventsFrom("routed", recordtest.Chunk(t, `{"n":1,"kubernetes":{"pod_name":"web-0"}}`))[0]
+	if id(event) != id(withMetadata) {
+		t.Errorf("the ids %s and %s differ", id(event), id(withMetadata))
 	}
 }

@@ -19,10 +19,10 @@ const (
 	// indexWait is how long records wait for a collection's indexes. On an empty one they take a moment;
 	// on a large one the build goes on behind the writes.
 	indexWait = 5 * time.Second
-	// mostBuilds keeps index builds from taking all of the driver's 100 connections.
-	mostBuilds = 32
-	// secondLook is how soon a collection is prepared again when something could not be done or seen.
-	secondLook = time.Minute
+	// maxIndexBuilds keeps index builds from taking all of the driver's 100 connections.
+	maxIndexBuilds = 32
+	// recheckInterval is how soon a collection is prepared again when something could not be done or seen.
+	recheckInterval = time.Minute
 )
 
 // preparer gives collections their options and indexes. Every step may race with other agents.
@@ -30,10 +30,10 @@ type preparer struct {
 	wanted       layout
 	writeConcern bson.Raw
 	scope        telemetry.Scope
-	trouble      *telemetry.Trouble
+	setupLog     *telemetry.Trouble
 
-	known    *lru.Cache[namespace, prepared]
-	underway singleflight.Group
+	known      *lru.Cache[namespace, prepared]
+	inProgress singleflight.Group
 
 	builds     sync.WaitGroup
 	buildSlots chan struct{}
@@ -41,7 +41,7 @@ type preparer struct {
 	end        context.CancelFunc
 }
 
-// prepared says which incarnation of a collection has been dealt with, and until when if not for good.
+// prepared says which collection of a name has been set up, by its UUID. If until is set, it is set up again then.
 type prepared struct {
 	identity string
 	until    time.Time
@@ -68,8 +68,8 @@ func (l listing) identity() string {
 func newPreparer(wanted layout, writeConcern bson.Raw, scope telemetry.Scope) *preparer {
 	p := &preparer{
 		wanted: wanted, writeConcern: writeConcern, scope: scope,
-		trouble: scope.Nuisance("a collection cannot be set up as configured; records are stored all the same"),
-		known:   newCache[namespace, prepared](), buildSlots: make(chan struct{}, mostBuilds),
+		setupLog: scope.Nuisance("a collection cannot be set up as configured; records are stored all the same"),
+		known:    newCache[namespace, prepared](), buildSlots: make(chan struct{}, maxIndexBuilds),
 	}
 	p.lifetime, p.end = context.WithCancel(context.Background())
 	return p
@@ -88,7 +88,7 @@ func (p *preparer) prepare(ctx context.Context, database *mongo.Database, collec
 	if err != nil || p.isDone(names, found) {
 		return err
 	}
-	_, err, _ = p.underway.Do(names.String(), func() (any, error) {
+	_, err, _ = p.inProgress.Do(names.String(), func() (any, error) {
 		if p.isDone(names, found) {
 			return nil, nil
 		}
@@ -119,17 +119,18 @@ func (p *preparer) apply(ctx context.Context, database *mongo.Database, names na
 		err = p.create(ctx, database, names.collection)
 		switch code := codeOf(err); {
 		case found.hidden && code == codeNamespaceExists && strings.Contains(err.Error(), "different options"):
-			p.trouble.Fail(err, "collection", names.String())
-			p.remember(names, found, secondLook)
+			p.setupLog.Fail(err, "collection", names.String())
+			p.remember(names, found, recheckInterval)
 			return nil
 		case found.hidden && isUnauthorized(err):
 			// Whoever grants so little has most likely made the collection.
-			p.trouble.Fail(err, "collection", names.String())
+			p.setupLog.Fail(err, "collection", names.String())
 		case err != nil && code != codeNamespaceExists:
 			// An insert would make an ordinary collection, which can never become what was asked for.
 			return fmt.Errorf("creating the collection: %w", err)
 		}
-		if found, err = list(ctx, database, names.collection); err != nil {
+		found, err = list(ctx, database, names.collection)
+		if err != nil {
 			return err
 		}
 	}
@@ -141,7 +142,8 @@ func (p *preparer) apply(ctx context.Context, database *mongo.Database, names na
 	}
 	indexes := p.wanted.indexes
 	if p.wanted.expires && !isNew {
-		if indexes, err = p.withoutSurpriseExpiry(ctx, database, names); err != nil {
+		indexes, err = p.withoutSurpriseExpiry(ctx, database, names)
+		if err != nil {
 			return err
 		}
 	}
@@ -157,21 +159,22 @@ func (p *preparer) create(ctx context.Context, database *mongo.Database, collect
 	return err
 }
 
-// remember notes a collection as dealt with: for a while, or with 0 for as long as it can be seen to last.
-func (p *preparer) remember(names namespace, found listing, while time.Duration) {
+// remember notes that a collection is set up, and that it is to be looked at again after recheck.
+// With 0 that is only once it has been replaced, unless we cannot see that happen.
+func (p *preparer) remember(names namespace, found listing, recheck time.Duration) {
 	done := prepared{identity: found.identity()}
-	if while > 0 || found.hidden || found.Type == "" {
-		done.until = p.scope.Now().Add(max(while, secondLook))
+	if recheck > 0 || found.hidden || found.Type == "" {
+		done.until = p.scope.Now().Add(max(recheck, recheckInterval))
 	}
 	p.known.Add(names, done)
 }
 
 func (p *preparer) awaitIndexes(ctx context.Context, database *mongo.Database, names namespace, found listing, indexes []indexSpec) error {
-	patience := time.After(indexWait)
+	timeout := time.After(indexWait)
 	select {
 	case p.buildSlots <- struct{}{}:
-	case <-patience:
-		p.remember(names, found, secondLook)
+	case <-timeout:
+		p.remember(names, found, recheckInterval)
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -195,7 +198,7 @@ func (p *preparer) awaitIndexes(ctx context.Context, database *mongo.Database, n
 	select {
 	case err := <-finished:
 		return err
-	case <-patience:
+	case <-timeout:
 		ended.Do(func() { p.remember(names, found, 0) })
 		return nil
 	case <-ctx.Done():
@@ -220,10 +223,10 @@ func (p *preparer) createIndexes(database *mongo.Database, names namespace, inde
 		case code == codeIndexOptionsConflict || code == codeIndexKeySpecsConflict:
 			p.scope.Log.Warn("an index exists with other options and is left as it is", "collection", names.String(), "index", index.Name, "error", err)
 		default:
-			p.trouble.Fail(err, "collection", names.String(), "index", index.Name)
+			p.setupLog.Fail(err, "collection", names.String(), "index", index.Name)
 			// Finding again that the stored documents rule out the index would read them all again.
 			if causeOf(code) != causeDocument {
-				again = secondLook
+				again = recheckInterval
 			}
 		}
 	}

@@ -19,7 +19,8 @@ const expiry, expirySeconds = "expire_after: 18250d", "1576800000"
 func (p place) wantOptions(collection, want string) {
 	p.t.Helper()
 	found, err := list(p.t.Context(), p.Database, collection)
-	if check(p.t, err); found.Options.String() != want {
+	check(p.t, err)
+	if found.Options.String() != want {
 		p.t.Errorf("%s is %s, want %s", collection, found.Options, want)
 	}
 }
@@ -123,7 +124,7 @@ func leavesOtherOptionsAlone(t *testing.T, server *mongotest.Server) {
 		db.run(c.existing)
 		r := db.start(c.settings)
 		check(t, r.write(numbered(t, 0, 1), "d"))
-		r.ahead.Add(int64(2 * secondLook))
+		r.ahead.Add(int64(2 * recheckInterval))
 		check(t, r.write(numbered(t, 1, 1), "d"))
 		db.wantOptions("c", c.options)
 		db.wantIndexes("c", c.indexes)

@@ -129,7 +129,8 @@ func (p place) wantCount(collection string, filter bson.M, want int) {
 		filter = bson.M{}
 	}
 	count, err := p.Collection(collection).CountDocuments(p.t.Context(), filter)
-	if check(p.t, err); int(count) != want {
+	check(p.t, err)
+	if int(count) != want {
 		p.t.Errorf("%s.%s has %d documents like %v, want %d", p.Name(), collection, count, filter, want)
 	}
 }

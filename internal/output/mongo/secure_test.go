@@ -113,7 +113,7 @@ func worksWithInsertAlone(t *testing.T, server secureServer) {
 	db.wantIndexes("0", "")
 
 	grant(db, "", `"insert","createIndex"`)
-	r.ahead.Add(int64(secondLook))
+	r.ahead.Add(int64(recheckInterval))
 	check(t, r.write(written, "d"))
 	db.wantCount("1", nil, 1)
 	db.wantIndexes("0", "time_1 "+expirySeconds)

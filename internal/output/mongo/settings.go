@@ -7,14 +7,11 @@
 package mongo
 
 import (
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"sluice/internal/config"
 	"sluice/internal/mongoconn"
 	"sluice/internal/output"
-	"sluice/internal/output/mongo/document"
 	"sluice/internal/record"
 	"sluice/internal/telemetry"
 )
@@ -41,7 +38,7 @@ type Settings struct {
 
 	TimeKey        string `key:"time_key" default:"time" doc:"The field that holds the record's time, as a date."`
 	IncludeTimeKey bool   `key:"include_time_key" default:"true" doc:"Store the record's time."`
-	TagKey         string `key:"tag_key" default:"tag" doc:"The field that holds the tag."`
+	TagKey         string `key:"tag_key" default:"tag" doc:"The field that holds the tag. Giving it turns include_tag_key on."`
 	IncludeTagKey  bool   `key:"include_tag_key" doc:"Store the tag."`
 
 	IDKey         []record.Path `key:"id_key" doc:"Fields whose values together identify a record, and so make its _id. Of records with the same values, the first is stored."`
@@ -54,15 +51,32 @@ type Settings struct {
 	ExcludeBrokenFields []record.Path `key:"exclude_broken_fields" doc:"Fields that stay readable beside __broken_data."`
 }
 
-// RetiredKeys implements config.HasRetiredKeys, for fluent-plugin-mongo.
+// RetiredKeys implements config.HasRetiredKeys, for fluent-plugin-mongo and what Fluentd adds to it.
 func (*Settings) RetiredKeys() map[string]string {
-	const split = "remove it: inserts are split to the server's limits"
+	const (
+		split   = "remove it: inserts are split to the server's limits"
+		asDate  = "remove it: the time is always stored as a date"
+		zone    = "remove it: a stored date has no zone, and time_zone sets that of dates in names"
+		queue   = "remove it: records wait in the output's queue, which queue_limit and when_full set"
+		monitor = "remove it: the servers are watched every 2 s, or as the connection string's heartbeatFrequencyMS says"
+	)
 	return map[string]string{
 		"ordered":                    "remove it: inserts are always unordered, so that one invalid record stops no other",
 		"parse_string_number_date":   "remove it: date_keys always reads digits in text as a date",
 		"mongo_log_level":            "use Fluent Bit's Log_Level",
 		"buffer_chunk_limit":         split,
 		"mongodb_smaller_bson_limit": split,
+		"time_format":                asDate,
+		"time_as_epoch":              asDate,
+		"utc":                        zone,
+		"localtime":                  zone,
+		"timekey":                    "remove it: a date in a name comes from each record's own time",
+		"timekey_use_utc":            "remove it: dates in names are in UTC unless time_zone is given",
+		"inject":                     "write its time_key and tag_key beside collection",
+		"buffer":                     queue,
+		"flush_interval":             queue,
+		"refresh_mode":               monitor,
+		"refresh_interval":           monitor,
 	}
 }
 
@@ -72,6 +86,7 @@ func (s *Settings) Build(at config.Node, _ string, scope telemetry.Scope) output
 	if at.Has("num_retries") {
 		at.Key("num_retries").Warnf("has no effect, so remove it: records wait in the output's queue for as long as a failover takes")
 	}
+	s.resolveFieldNames(at)
 	var fixedDatabase string
 	if s.Database.IsConstant() {
 		fixedDatabase = s.Database.String()
@@ -101,44 +116,5 @@ func checkBareFlags(at config.Node) {
 		if key, ok := config.Lookup(entry.Key, []string{"capped", "tag_mapped"}); ok && !at.Has(key) {
 			entry.Value.Errorf("has no value; write %s: true", key)
 		}
-	}
-}
-
-func (s *Settings) format(at config.Node, scope telemetry.Scope) *document.Format {
-	format := &document.Format{
-		TimeKey: s.TimeKey, IncludeTime: s.IncludeTimeKey, IDKey: s.IDKey,
-		Dot: s.ReplaceDot, Dollar: s.ReplaceDollar, BesideBroken: s.ExcludeBrokenFields,
-	}
-	checkFieldName(at.Key("time_key"), s.TimeKey)
-	if s.IncludeTagKey {
-		format.TagKey = s.TagKey
-		if checkFieldName(at.Key("tag_key"), s.TagKey); s.TagKey == s.TimeKey {
-			at.Key("tag_key").Errorf("is the same field as time_key")
-		}
-	} else if at.Has("tag_key") && !at.Has("include_tag_key") {
-		at.Key("tag_key").Warnf("has no effect without include_tag_key")
-	}
-	for key, text := range map[string]*string{"replace_dot_in_key_with": s.ReplaceDot, "replace_dollar_in_key_with": s.ReplaceDollar} {
-		if text != nil && !isStorableKey(*text) {
-			at.Key(key).Errorf("must be UTF-8 text without a NUL byte")
-		}
-	}
-	toDates, err := document.ToDates(s.DateKeys, scope.Now)
-	if err != nil {
-		at.Key("date_keys").Errorf("%v", err)
-	}
-	format.Conversions = append(document.ToObjectIDs(s.ObjectIDKeys), toDates...)
-	return format
-}
-
-func isStorableKey(key string) bool { return utf8.ValidString(key) && !strings.Contains(key, "\x00") }
-
-// checkFieldName checks the name of a top-level field that we add or that MongoDB must find.
-func checkFieldName(at config.Node, name string) {
-	switch {
-	case name == "" || strings.Contains(name, ".") || name[0] == '$' || !isStorableKey(name):
-		at.Errorf("%q must name a top-level field, with no dot in it and no $ in front", name)
-	case name == "_id" || strings.HasPrefix(name, "__broken_"):
-		at.Errorf("%q is a field with another use", name)
 	}
 }

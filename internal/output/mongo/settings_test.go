@@ -32,13 +32,24 @@ func TestFindings(t *testing.T) {
 		anywhere + "expire_after: 1d, indexes: [time]":                               "error indexes[0]: index \"time_1\" is already made",
 		anywhere + "indexes: [{unique: true}]":                                       "error indexes[0]: needs keys",
 		anywhere + "indexes: [{keys: {a: 2}}]":                                       "error indexes[0]: field \"a\" must be 1, -1",
-		anywhere + `indexes: ["$kubernetes['host']"]`:                                "error indexes[0]: \"$kubernetes['host']\" is not a stored field",
+		anywhere + `indexes: ["$labels['a.b']"]`:                                     "error indexes[0]: MongoDB cannot index the key",
+		anywhere + `indexes: ["$TAG"]`:                                               "error indexes[0]: $TAG is the tag",
+		anywhere + `indexes: ["a..b"]`:                                               "error indexes[0]: \"a..b\" is not a stored field",
+		anywhere + `indexes: ["$**", "a.$**", list.0]`:                               "",
+		anywhere + "date_keys: $TAG":                                                 "error date_keys: $TAG is the tag",
+		anywhere + "object_id_keys: [a, $TAG]":                                       "error object_id_keys[1]: $TAG is the tag",
+		anywhere + "exclude_broken_fields: $TAG":                                     "error exclude_broken_fields: $TAG is the tag",
+		anywhere + "time_key: meta.time":                                             "error time_key: \"meta.time\" must name a top-level field with no dot in it, such as meta_time",
+		anywhere + "time_key: '[meta][time]'":                                        "error time_key: \"[meta][time]\" must name a top-level field",
+		anywhere + "time_format: '%s'":                                               `error : unknown key "time_format"; remove it`,
+		anywhere + "utc: true":                                                       `error : unknown key "utc"; remove it`,
+		anywhere + "num_retries: 30":                                                 "warning num_retries: has no effect",
+		anywhere + "ssl_verify: false":                                               "error ssl_verify: needs ssl: true",
 		anywhere + "capped: true, capped_size: 1m, capped_max: 10k":                  "",
 		anywhere + "tag_mapped":                                                      "error tag_mapped: has no value; write tag_mapped: true",
 		anywhere + "ordered: false":                                                  `error : unknown key "ordered"; remove it`,
 		anywhere + "time_key: _id":                                                   "error time_key: \"_id\" is a field with another use",
 		anywhere + "include_tag_key: true, tag_key: time":                            "error tag_key: is the same field as time_key",
-		anywhere + "tag_key: source":                                                 "warning tag_key: has no effect",
 		anywhere + `replace_dot_in_key_with: "\0"`:                                   "error replace_dot_in_key_with",
 		anywhere + "write_concern: -1":                                               "error write_concern",
 		anywhere + "write_concern: 0":                                                "warning write_concern: 0 is taken as 1",
@@ -83,9 +94,25 @@ func TestIndexSpellings(t *testing.T) {
 	const want = `{"key":{"k8s.pod":1,"time":-1},"name":"k8s.pod_1_time_-1"}`
 	for _, indexes := range []string{
 		"k8s.pod -time", "['k8s.pod, -time']", "[{keys: {k8s.pod: 1, time: -1}}]", "{keys: [k8s.pod, -time]}", "[{fields: 'k8s.pod:1,time:-1'}]",
+		`["$k8s['pod'] -$time"]`, `[{keys: ["[k8s][pod]", "-[time]"]}]`, `"$.k8s.pod -.time"`,
 	} {
 		if specs := start(t, anywhere+"indexes: "+indexes).preparer.wanted.indexes; len(specs) != 1 || relaxed(t, specs[0]) != want {
 			t.Errorf("%s: %v", indexes, specs)
+		}
+	}
+}
+
+func TestStampsTakeAnySpelling(t *testing.T) {
+	for settings, want := range map[string]string{
+		"":                "time,",
+		"tag_key: source": "time,source",
+		"tag_key: source, include_tag_key: false":   "time,",
+		"include_tag_key: true":                     "time,tag",
+		"time_key: '@timestamp', tag_key: $.source": "@timestamp,source",
+		`time_key: "[at]", tag_key: "$['a b']"`:     "at,a b",
+	} {
+		if format := start(t, anywhere+settings).format; format.TimeKey+","+format.TagKey != want {
+			t.Errorf("%s: %q and %q, want %s", settings, format.TimeKey, format.TagKey, want)
 		}
 	}
 }

@@ -21,8 +21,8 @@ const (
 	collectionKey = "__broken_collection"
 
 	partSize = 8 << 20
-	// mostKept bounds the fields that stay readable, so that they and a part always fit a document.
-	mostKept = 1 << 20
+	// maxReadableBytes bounds the fields that stay readable, so that they and a part always fit a document.
+	maxReadableBytes = 1 << 20
 )
 
 // AppendBroken appends the document that sets a record aside whole, or its parts one after another.
@@ -96,10 +96,10 @@ func (e *Encoder) keptFields(event *output.Event) (elements []byte) {
 	kept := e.kept.Records[0]
 	for _, path := range e.format.BesideBroken {
 		value, more := e.finder.Get(event.Record, path), kept.Fork()
-		if value == nil || len(value) > mostKept || !more.Set(path, value) {
+		if value == nil || len(value) > maxReadableBytes || !more.Set(path, value) {
 			continue
 		}
-		if encoded, err := e.appendBody(nil, 0, more.View(), e.reservedWhenBroken, false); err == nil && len(encoded) <= mostKept {
+		if encoded, err := e.appendBody(nil, 0, more.View(), e.reservedWhenBroken, false); err == nil && len(encoded) <= maxReadableBytes {
 			kept, elements = more, encoded
 		}
 	}

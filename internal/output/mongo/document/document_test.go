@@ -165,18 +165,22 @@ func TestDateKeys(t *testing.T) {
 			`1763158400`, `"1763158400"`, `"2025-11-14T22:13:20Z"`, `"2025-11-14 22:13:20"`, `"2025-11-15 07:13:20 +0900"`,
 			`"2025-11-14 22:13:20 UTC"`, `"Fri, 14 Nov 2025 22:13:20 GMT"`, `"Nov 14 22:13:20"`, `"14/Nov/2025:23:13:20 +0100"`,
 			`"2025/11/14 22:13:20"`, `"Fri Nov 14 22:13:20 UTC 2025"`, `"Fri Nov 14 22:13:20 2025"`,
+			`"20251114221320"`, `20251114221320`, `"20251114T221320Z"`, `"20251114T231320+0100"`, `"Nov 14 2025 22:13:20"`,
+			`"November 14, 2025 22:13:20 UTC"`, `"Fri Nov 14 2025 23:13:20 GMT+0100"`, `"14-Nov-2025 22:13:20"`,
 		},
 		"2025-11-14T22:13:20.123Z": {
 			`1763158400.123`, `"1763158400.123"`, `1763158400123`, `1763158400123.0`, `1763158400123999`, `1763158400123999999`,
-			`"1763158400123999999"`, `"2025-11-14T23:13:20.1239+01:00"`,
+			`"1763158400123999999"`, `"2025-11-14T23:13:20.1239+01:00"`, `"20251114221320123"`, `20251114221320123`, `"20251114221320.123"`,
 		},
-		"2025-11-14T00:00:00Z": {`"2025-11-14"`, `"20251114"`},
+		"2025-11-14T00:00:00Z": {`"2025-11-14"`, `"20251114"`, `20251114`, `"Nov 14 2025"`, `"14 November 2025"`, `"2025/11/14"`, `"2025-11-14 00:00"`},
+		"2025-02-01T00:00:00Z": {`"Feb 1 2025"`, `"Feb 1, 2025"`, `"1 Feb 2025"`, `"2025/2/1"`},
 	} {
 		for _, value := range values {
 			check(t, format, `{"at":`+value+`}`, `"at":{"$date":"`+want+`"}`)
 		}
 	}
-	for _, value := range []string{`"soon"`, `""`, `"NaN"`, `"1e400"`, `"2025-02-30"`, `null`, `true`, `[1763158400]`, `{"at":1}`} {
+	for _, value := range []string{`"soon"`, `""`, `"NaN"`, `"1e400"`, `"2025-02-30"`, `0`, `404`, `-1`, `1.5`, `"2025"`, `"1.2.3"`, `20250230`, `"10000101"`,
+		`"20251114256100"`, `"202511142213"`, `9999999999`, `9223372036854775807`, `null`, `true`, `[1763158400]`, `{"at":1}`} {
 		check(t, format, `{"at":`+value+`}`, `"at":`+value)
 	}
 }
@@ -292,6 +296,21 @@ func TestObjectIDsSortByTime(t *testing.T) {
 	} {
 		if got != want {
 			t.Errorf("%s, want %s", got, want)
+		}
+	}
+}
+
+func TestRepeatedMapsEncodeAsTheFirstTime(t *testing.T) {
+	const id = `"0123456789abcdef01234567"`
+	format := Format{Dot: new("_"), Conversions: ToObjectIDs(paths("converted.id"))}
+	encoder := NewEncoder(&format)
+	for i := range 3000 {
+		pod := fmt.Sprintf(`{"id":%s,"a.b":%d,"pad":"%s"}`, id, i/3%400, strings.Repeat("x", smallestCachedMap))
+		event := fromJSON(t, `{"plain":`+pod+`,"converted":`+pod+`}`)
+		got, err := encoder.Append(nil, event)
+		encoder.Reset()
+		if want := encode(t, format, event); err != nil || !bytes.Equal(got, want) {
+			t.Fatalf("record %d: %v\n got %s\nwant %s", i, err, bson.Raw(got), want)
 		}
 	}
 }

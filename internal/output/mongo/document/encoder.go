@@ -1,5 +1,5 @@
 // Package document turns records into the BSON documents that the mongo output stores, straight
-// from their msgpack. docs/mongo.md states the formats.
+// from their msgpack. docs/formats.md states the formats.
 package document
 
 import (
@@ -44,6 +44,7 @@ type Encoder struct {
 	// The top-level keys that are ours, in an ordinary and in a set-aside document.
 	reserved, reservedWhenBroken []string
 
+	maps   *mapCache
 	finder record.Finder
 	// Of the document being written:
 	end       int            // the length that dst may reach
@@ -59,7 +60,7 @@ type Encoder struct {
 
 // NewEncoder returns an encoder for the format.
 func NewEncoder(format *Format) *Encoder {
-	e := &Encoder{format: format, reserved: []string{idKey}}
+	e := &Encoder{format: format, maps: newMapCache(), reserved: []string{idKey}}
 	if format.TagKey != "" {
 		e.reserved = append(e.reserved, format.TagKey)
 	}
@@ -97,7 +98,8 @@ func (e *Encoder) Append(dst []byte, event *output.Event) ([]byte, error) {
 		return dst, err
 	}
 	doc = e.appendStamps(doc, event, e.format.IncludeTime)
-	if doc = closeDocument(doc, start); len(doc)-int(start) > MaxSize {
+	doc = closeDocument(doc, start)
+	if len(doc)-int(start) > MaxSize {
 		return dst, ErrTooLarge
 	}
 	return doc, nil
@@ -116,7 +118,8 @@ func (e *Encoder) appendBody(dst []byte, start int, view *record.View, reserved 
 			continue
 		}
 		var err error
-		if dst, err = e.appendField(dst, field, &keys, 1); err != nil {
+		dst, err = e.appendField(dst, field, &keys, 1)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -13,7 +13,7 @@ import (
 type keyspace struct {
 	fields       []record.Field
 	reserved     []string
-	firstRenamed int // where this map's share of Encoder.renamed starts
+	firstRenamed int // where this map's part of Encoder.renamed starts
 	// lastNumber holds, for a wide map, every name taken, with the last number that was put after it.
 	lastNumber map[string]int
 }
@@ -55,11 +55,11 @@ func (e *Encoder) storedKey(key []byte, keys *keyspace) ([]byte, error) {
 			e.keyBytes = append(e.keyBytes, c)
 		}
 	}
-	return e.claim(start, keys), nil
+	return e.uniqueName(start, keys), nil
 }
 
-// claim takes the name at keyBytes[start:], with _2, _3 and so on after it if another key has it.
-func (e *Encoder) claim(start int, keys *keyspace) []byte {
+// uniqueName takes the name at keyBytes[start:], with _2, _3 and so on after it if another key has it.
+func (e *Encoder) uniqueName(start int, keys *keyspace) []byte {
 	if keys.lastNumber == nil && len(keys.fields) > wide {
 		keys.lastNumber = make(map[string]int, len(keys.fields))
 		for i := range keys.fields {

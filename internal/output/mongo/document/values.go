@@ -20,12 +20,17 @@ func (e *Encoder) appendField(dst []byte, field *record.Field, keys *keyspace, d
 		return nil, err
 	}
 	typeAt := len(dst)
-	dst = append(append(append(dst, 0), key...), 0)
+	dst = append(dst, 0)
+	dst = append(dst, key...)
+	dst = append(dst, 0)
 	if depth == 1 && string(field.Key) == record.BrokenKey {
 		if data, ok := field.Value.Text(); ok {
 			dst[typeAt] = byte(bson.TypeBinary)
 			return bsoncore.AppendBinary(dst, bson.TypeBinaryGeneric, data), nil
 		}
+	}
+	if depth == 1 && field.Value.Kind() == record.Map && !e.convertsInside(field.Key) {
+		return e.finishCachedMap(dst, typeAt, field)
 	}
 	if len(e.convertAt) == 0 {
 		return e.finishElement(dst, typeAt, field.Value, depth)
@@ -38,6 +43,23 @@ func (e *Encoder) appendField(dst []byte, field *record.Field, keys *keyspace, d
 		dst, err = e.finishElement(dst, typeAt, field.Value, depth)
 	}
 	e.trail = e.trail[:len(e.trail)-1]
+	return dst, err
+}
+
+// finishCachedMap is finishElement for a top-level map whose BSON depends on its bytes alone.
+func (e *Encoder) finishCachedMap(dst []byte, typeAt int, field *record.Field) ([]byte, error) {
+	encoded, toFill := e.maps.find(field.Value)
+	if encoded != nil {
+		dst[typeAt] = byte(bson.TypeEmbeddedDocument)
+		return append(dst, encoded...), nil
+	}
+	start := len(dst)
+	e.trail = append(e.trail, field.Key)
+	dst, err := e.finishElement(dst, typeAt, field.Value, 1)
+	e.trail = e.trail[:len(e.trail)-1]
+	if err == nil && toFill != nil {
+		toFill.keep(field.Value, dst[start:])
+	}
 	return dst, err
 }
 
@@ -74,7 +96,8 @@ func (e *Encoder) appendMap(dst []byte, value record.Value, depth int) (_ []byte
 	keys := keyspace{fields: e.fields[outer:], firstRenamed: len(e.renamed)}
 	start, dst := bsoncore.AppendDocumentStart(dst)
 	for i := range keys.fields {
-		if dst, err = e.appendField(dst, &keys.fields[i], &keys, depth); err != nil {
+		dst, err = e.appendField(dst, &keys.fields[i], &keys, depth)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -87,8 +110,11 @@ func (e *Encoder) appendArray(dst []byte, value record.Value, depth int) (_ []by
 	var index int64
 	for item := range value.Items() {
 		typeAt := len(dst)
-		dst = append(strconv.AppendInt(append(dst, 0), index, 10), 0)
-		if dst, err = e.finishElement(dst, typeAt, item, depth); err != nil {
+		dst = append(dst, 0)
+		dst = strconv.AppendInt(dst, index, 10)
+		dst = append(dst, 0)
+		dst, err = e.finishElement(dst, typeAt, item, depth)
+		if err != nil {
 			return nil, err
 		}
 		index++
@@ -141,7 +167,9 @@ func appendInteger(dst []byte, value record.Value) ([]byte, bson.Type) {
 }
 
 func appendString(dst, text []byte) []byte {
-	return append(append(bsoncore.AppendInt32(dst, int32(len(text)+1)), text...), 0)
+	dst = bsoncore.AppendInt32(dst, int32(len(text)+1))
+	dst = append(dst, text...)
+	return append(dst, 0)
 }
 
 // repaired returns text with U+FFFD for each run of bytes that is not UTF-8.
