@@ -65,14 +65,10 @@ func equal(left, right value) bool {
 }
 
 func compareNumbers(left, right value) (order int, ok bool) {
-	if left.kind != intKind || right.kind != intKind {
-		left, ok = left.asNumber()
-		if ok {
-			right, ok = right.asNumber()
-		}
-		if !ok {
-			return 0, false
-		}
+	left, leftIsNumber := left.asNumber()
+	right, rightIsNumber := right.asNumber()
+	if !leftIsNumber || !rightIsNumber {
+		return 0, false
 	}
 	if left.kind == intKind && right.kind == intKind {
 		return cmp.Compare(left.number, right.number), true
@@ -85,6 +81,10 @@ func compareNumbers(left, right value) (order int, ok bool) {
 // durations go to ofOthers.
 func ordering(lowest, highest int, ofOthers func(left, right any) bool) operator {
 	return func(left, right value) value {
+		if left.kind == intKind && right.kind == intKind {
+			order := cmp.Compare(left.number, right.number)
+			return boolean(order >= lowest && order <= highest)
+		}
 		order, ok := compareNumbers(left, right)
 		switch {
 		case ok:
@@ -147,9 +147,9 @@ func contains(container, item value) value {
 	case encodedKind:
 		return boolean(encodedContains(container.bytes(), item))
 	case otherKind:
-		list := reflect.ValueOf(*container.other)
+		list := reflect.ValueOf(container.other())
 		if list.Kind() != reflect.Slice {
-			return attempt(func() any { return runtime.In(item.decoded(), *container.other) })
+			return attempt(func() any { return runtime.In(item.decoded(), container.other()) })
 		}
 		for i := range list.Len() {
 			if equal(item, fromAny(list.Index(i).Interface())) {

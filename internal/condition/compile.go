@@ -117,6 +117,10 @@ func (c *treeCompiler) compile(node ast.Node) evaluator {
 		if f := functionFor(node); f != nil {
 			return apply(f, c.compile(node.Arguments[0]))
 		}
+	case *ast.MemberNode:
+		if !node.Method {
+			return c.compileOperands(member, node.Node, node.Property)
+		}
 	case *ast.ConditionalNode:
 		return choose(c.compile(node.Cond), c.compile(node.Exp1), c.compile(node.Exp2))
 	}
@@ -143,7 +147,16 @@ func (c *treeCompiler) compileBinary(node *ast.BinaryNode) evaluator {
 	if operate == nil {
 		return nil
 	}
-	left, right := c.compile(node.Left), c.compile(node.Right)
+	return c.compileOperands(operate, node.Left, node.Right)
+}
+
+func (c *treeCompiler) compileOperands(operate operator, leftNode, rightNode ast.Node) evaluator {
+	literal, isLiteral := literalOf(rightNode)
+	if f, isField := fieldOf(leftNode); isField && isLiteral && len(f.keys) > 0 {
+		path := f.path() // a field against a literal is most conditions, and is spared two calls
+		return func(r *record.Record, _ string) value { return operate(fromField(r.Get(path)), literal) }
+	}
+	left, right := c.compile(leftNode), c.compile(rightNode)
 	return func(r *record.Record, tag string) value {
 		a, b := left(r, tag), right(r, tag)
 		if a.kind == failedKind || b.kind == failedKind {

@@ -156,7 +156,7 @@ func TestOperatorsMeanTheSameOnTheMachine(t *testing.T) {
 		records = append(records, recordtest.Read(record.AppendEntry(nil, recordtest.Time, record.Value("\x81\xa1v"+value)))...)
 	}
 	compared := 0
-	for _, left := range []string{"v", "v.a", "$tag", "lower(v)", "(v ?? 1) * 5"} {
+	for _, left := range []string{"v", "v.a", "v[0]", "v[-1].a", "$tag", "lower(v)", "(v ?? 1) * 5"} {
 		for _, operator := range strings.Fields(`== != < <= > >= in contains startsWith endsWith matches`) {
 			for _, right := range strings.Fields(`nil true 0 -1 5 5.5 9007199254740992 "" "a" "5" "^.$" [] ["a",5] [nil,true,5.5] ["5"] 1..5`) {
 				text := left + " " + operator + " " + right

@@ -88,7 +88,7 @@ func encode(batch *record.Batch, v value) (record.Value, error) {
 	case encodedKind:
 		return v.bytes(), nil
 	}
-	encoded := record.Value(appendAny(nil, *v.other))
+	encoded := record.Value(appendAny(nil, v.other()))
 	if !encoded.NestsWithin(record.MaxDepth - 1) {
 		return nil, ErrNoValue
 	}

@@ -55,7 +55,7 @@ func onNumber(change function, ofOther func(any) any) function {
 			return change(number)
 		}
 		if argument.kind == otherKind {
-			return attempt(func() any { return ofOther(*argument.other) })
+			return attempt(func() any { return ofOther(argument.other()) })
 		}
 		return failed()
 	}
@@ -90,7 +90,7 @@ func length(argument value) value {
 	case encodedKind:
 		return integer(int64(record.Value(argument.bytes()).Len()))
 	case otherKind:
-		return attempt(func() any { return builtin.Len(*argument.other) })
+		return attempt(func() any { return builtin.Len(argument.other()) })
 	}
 	return failed()
 }

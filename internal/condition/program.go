@@ -81,7 +81,7 @@ func callReaders(node *ast.Node) {
 		}, &ast.IdentifierNode{Value: "$env"})
 	} else if access, ok := (*node).(*ast.MemberNode); ok && !access.Method {
 		replaceWithCall(node, func(arguments []any) (any, error) {
-			return member(arguments[0], arguments[1]), nil
+			return resultOf(member(fromAny(arguments[0]), fromAny(arguments[1])))
 		}, access.Node, access.Property)
 	}
 }
@@ -109,24 +109,4 @@ func resultOf(v value) (any, error) {
 		return nil, ErrNoValue
 	}
 	return v.decoded(), nil
-}
-
-// member is container[key], but nil where expr would fail: items[3].name with no such item.
-func member(container, key any) any {
-	in, at := reflect.ValueOf(container), reflect.ValueOf(key)
-	switch {
-	case in.Kind() == reflect.Map && at.IsValid() && at.Comparable() && at.Type().AssignableTo(in.Type().Key()):
-		if found := in.MapIndex(at); found.IsValid() {
-			return found.Interface()
-		}
-	case in.Kind() == reflect.Slice && at.CanInt():
-		index := int(at.Int())
-		if index < 0 {
-			index += in.Len()
-		}
-		if index >= 0 && index < in.Len() {
-			return in.Index(index).Interface()
-		}
-	}
-	return nil
 }

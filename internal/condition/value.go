@@ -11,11 +11,12 @@ import (
 
 // value is an operand or a result. Making one from a field allocates nothing, so its text lives only
 // as long as the record's batch. The zero value is nil.
+//
+// It must stay within four words, which the compiler keeps in registers. A fifth doubles the cost of a comparison.
 type value struct {
 	kind   kind
-	text   string // or the msgpack of an encoded map or list
+	text   string // or the msgpack of an encoded map or list, or the address of an otherKind's value
 	number int64  // an integer, a float's bits, or a verdict
-	other  *any
 }
 
 type kind uint8
@@ -104,8 +105,11 @@ func fromAny(decoded any) value {
 		return text(decoded)
 	}
 	other := decoded // only this case pays for the pointer
-	return value{kind: otherKind, other: &other}
+	return value{kind: otherKind, text: unsafe.String((*byte)(unsafe.Pointer(&other)), 1)}
 }
+
+// other returns what a value of otherKind holds.
+func (v value) other() any { return *(*any)(unsafe.Pointer(unsafe.StringData(v.text))) }
 
 // decoded returns the value as expr holds it. The result shares no memory with the record.
 func (v value) decoded() any {
@@ -121,7 +125,7 @@ func (v value) decoded() any {
 	case encodedKind:
 		return record.Value(v.bytes()).Any()
 	case otherKind:
-		return *v.other
+		return v.other()
 	}
 	return nil
 }
@@ -152,27 +156,31 @@ func (v value) asNumber() (value, bool) {
 	if v.kind != textKind {
 		return v, v.isNumber()
 	}
+	return parseNumber(v.text)
+}
+
+func parseNumber(s string) (value, bool) {
 	// strconv would also take NaN, Inf and hexadecimal, and allocates for each text that it refuses.
 	digits, whole := 0, true
-	for _, c := range []byte(v.text) {
+	for _, c := range []byte(s) {
 		switch {
 		case c >= '0' && c <= '9':
 			digits++
 		case c == '.' || c == 'e' || c == 'E':
 			whole = false
 		case c != '-' && c != '+':
-			return v, false
+			return value{}, false
 		}
 	}
 	if digits == 0 {
-		return v, false
+		return value{}, false
 	}
 	if whole {
-		if n, err := strconv.ParseInt(v.text, 10, 64); err == nil {
+		if n, err := strconv.ParseInt(s, 10, 64); err == nil {
 			return integer(n), true
 		}
 	}
-	f, err := strconv.ParseFloat(v.text, 64)
+	f, err := strconv.ParseFloat(s, 64)
 	return float(f), err == nil
 }
 
