@@ -17,6 +17,9 @@ func TestEvaluate(t *testing.T) {
 		`upper(level) + "!"`: `"ERROR!"`, `status >= 500 ? "bad" : "good"`: `"bad"`, `"$level"`: `"$level"`,
 		`split(log, " ")`: `["GET","/health"]`, `{b: 1, a: [nil, 1.5]}`: `{"a":[null,1.5],"b":1}`,
 		`date("2024-03-01")`: `"2024-03-01T00:00:00Z"`, `duration("90s")`: `90.0`,
+		`int("2.9")`: `2`, `float(status)`: `503.0`, `int(duration("1us"))`: `1000`, `string(status)`: `"503"`, `trim(" a ")`: `"a"`,
+		`len(items)`: `2`, `len(split(log, " "))`: `2`, `log matches "^" + "GET"`: `true`, `ok ? missing : 1`: ``, `!ok ? 1 : 2`: `2`,
+		`date("2024-03-02") - date("2024-03-01") > duration("1h")`: `true`, `9223372036854775807 * 2`: `18446744073709552000.0`,
 		`missing`: ``, `none`: ``, `nil`: ``, `string(missing)`: ``, `$TAG[5]`: ``,
 	} {
 		var e Expression

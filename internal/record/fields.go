@@ -31,13 +31,7 @@ func (v Value) AppendFields(dst []Field) []Field {
 // withoutRepeats removes, in place, each field whose key comes again later.
 func withoutRepeats(fields []Field) []Field {
 	if len(fields) > searchLimit {
-		last := indexByKey(fields)
-		for i := range fields {
-			if last[string(fields[i].Key)] != i {
-				fields[i].Value = nil
-			}
-		}
-		return withoutDeleted(fields)
+		return withoutRepeatsAmongMany(fields)
 	}
 	var seen uint64
 	repeats := false
@@ -56,6 +50,21 @@ func withoutRepeats(fields []Field) []Field {
 	return fields
 }
 
+func withoutRepeatsAmongMany(fields []Field) []Field {
+	index := emptyIndex(len(fields))
+	repeats := false
+	for i := range fields {
+		earlier := index.put(fields, i)
+		if earlier >= 0 {
+			fields[earlier].Value, repeats = nil, true
+		}
+	}
+	if repeats {
+		return withoutDeleted(fields)
+	}
+	return fields
+}
+
 // keyBit is a one-word filter that spares most comparisons between keys.
 func keyBit(key []byte) uint64 {
 	if len(key) == 0 {
@@ -66,14 +75,6 @@ func keyBit(key []byte) uint64 {
 
 func withoutDeleted(fields []Field) []Field {
 	return slices.DeleteFunc(fields, func(f Field) bool { return f.deleted() })
-}
-
-func indexByKey(fields []Field) map[string]int {
-	index := make(map[string]int, len(fields))
-	for i := range fields {
-		index[string(fields[i].Key)] = i
-	}
-	return index
 }
 
 func search(fields []Field, key []byte) int {

@@ -96,7 +96,8 @@ func (f *Finder) inObject(o *Object, steps []step, kindOnly bool) Value {
 func (f *Finder) choose(o *Object, steps []step, kindOnly bool) (found Value, taken int) {
 	for n, key := range steps[0].keys {
 		if field := o.find(key); field != nil {
-			if found = f.inField(field, steps[n+1:], kindOnly); found != nil {
+			found = f.inField(field, steps[n+1:], kindOnly)
+			if found != nil {
 				return found, n + 1
 			}
 		}

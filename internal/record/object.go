@@ -13,8 +13,8 @@ import (
 // reset. Constants, cached values and what the Batch made all do.
 type Object struct {
 	record *Record
-	fields []Field        // a deleted one stays, without a value, until the record is sealed
-	index  map[string]int // only past searchLimit
+	fields []Field   // a deleted one stays, without a value, until the record is sealed
+	index  *keyIndex // only past searchLimit
 }
 
 func (o *Object) find(key []byte) *Field {
@@ -25,10 +25,7 @@ func (o *Object) find(key []byte) *Field {
 		if o.index == nil {
 			o.index = indexByKey(o.fields)
 		}
-		var found bool
-		if i, found = o.index[string(key)]; !found {
-			return nil
-		}
+		i = o.index.find(o.fields, key)
 	}
 	if i < 0 {
 		return nil
@@ -121,10 +118,12 @@ func (o *Object) place(key []byte) *Field {
 	if len(o.fields) == cap(o.fields) {
 		o.fields = append(o.record.batch.fields.take(2*len(o.fields)+spareFields), o.fields...)
 	}
-	if o.index != nil {
-		o.index[string(key)] = len(o.fields)
-	}
 	o.fields = append(o.fields, Field{Key: key})
+	if o.index != nil && o.index.hasRoom(len(o.fields)) {
+		o.index.put(o.fields, len(o.fields)-1)
+	} else {
+		o.index = nil // the next look-up builds a larger one
+	}
 	return &o.fields[len(o.fields)-1]
 }
 

@@ -36,7 +36,8 @@ func (b *Batch) Read(chunk []byte, fallback time.Time) {
 func (b *Batch) readEntry(r *Record, data []byte) (stamp Value, rest []byte, ok bool) {
 	stamp, body := readHead(r, data)
 	if body != nil {
-		if rest, ok = b.readBody(r, body); ok {
+		rest, ok = b.readBody(r, body)
+		if ok {
 			return stamp, rest, true
 		}
 	}
@@ -61,7 +62,8 @@ func readHead(r *Record, entry []byte) (stamp Value, body []byte) {
 		var metadata Value
 		stamp, body = Cut(head)
 		// Metadata may end up inside the body, one level down.
-		if metadata, body = cutWithin(body, MaxDepth-1); metadata.Kind() != Map && metadata.Kind() != Nil {
+		metadata, body = cutWithin(body, MaxDepth-1)
+		if metadata.Kind() != Map && metadata.Kind() != Nil {
 			return nil, nil
 		}
 		if metadata.Len() > 0 {
@@ -91,7 +93,8 @@ const firstSecond, lastSecond = -62167219200, 253402300799
 
 // Time reads the value as an entry's time: a date, or seconds since 1970.
 func (v Value) Time() (t time.Time, ok bool) {
-	if t, ok = v.Date(); !ok {
+	t, ok = v.Date()
+	if !ok {
 		if seconds, isInt := v.Int(); isInt {
 			t = time.Unix(seconds, 0).UTC()
 		} else if f, isFloat := v.Float(); isFloat && math.Abs(f) <= lastSecond {
@@ -113,6 +116,10 @@ func groupMarker(stamp Value) uint32 {
 	return uint32(seconds)
 }
 
+// trustedWidth is how many fields a map's header can reserve memory for. A header that lies ends the
+// chunk, so it wastes that memory only once. A wider map's memory grows as its pairs prove real.
+const trustedWidth = 4096
+
 func (b *Batch) readBody(r *Record, data []byte) (rest []byte, ok bool) {
 	if Value(data).Kind() != Map {
 		value, rest := cutWithin(data, MaxDepth-1)
@@ -123,15 +130,16 @@ func (b *Batch) readBody(r *Record, data []byte) (rest []byte, ok bool) {
 	if size == 0 || children > len(data) {
 		return nil, false
 	}
-	// The claimed width is not trusted with memory: append grows past this only as pairs prove real.
-	fields := b.fields.take(min(children/2, 256))
+	fields := b.fields.take(min(children/2, trustedWidth))
 	rest = data[size:]
 	for range children / 2 {
 		var key, value Value
-		if key, rest = cutWithin(rest, MaxDepth-1); key == nil {
+		key, rest = cutWithin(rest, MaxDepth-1)
+		if key == nil {
 			return nil, false
 		}
-		if value, rest = b.cutShared(rest); value == nil {
+		value, rest = b.cutShared(rest)
+		if value == nil {
 			return nil, false
 		}
 		fields = append(fields, Field{Key: key.AsText(), Value: value})

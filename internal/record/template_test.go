@@ -1,6 +1,8 @@
 package record_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"sluice/internal/record"
@@ -88,5 +90,15 @@ func TestWhereAPlaceholderEnds(t *testing.T) {
 		if _, err := record.ParseTemplate(text); err == nil {
 			t.Errorf("%q was accepted", text)
 		}
+	}
+}
+
+func TestWhatATemplateReads(t *testing.T) {
+	template, err := record.ParseTemplate("$level.x-$kubernetes.pod_name-$TAG[1]-$kubernetes.labels")
+	if got := fmt.Sprint(template.Paths()); err != nil || got != "[level kubernetes.pod_name $TAG[1] kubernetes.labels]" {
+		t.Errorf("got %s, %v", got, err)
+	}
+	if warning := template.Warning(); !strings.Contains(warning, "kubernetes.labels is a map") {
+		t.Errorf("the warning is %q", warning)
 	}
 }

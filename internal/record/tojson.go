@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding/base64"
+	"encoding/binary"
 	"math"
 	"slices"
 	"strconv"
@@ -25,14 +26,15 @@ type JSONWriter struct {
 	Inexact bool
 
 	fields []Field
+	cache  *jsonCache
 }
 
 // AppendBody appends a record's body, on the terms of Value.AppendJSON.
 func (w *JSONWriter) AppendBody(dst []byte, view *View) []byte {
-	return w.appendObject(dst, view.Fields())
+	return w.appendObject(dst, view.Fields(), true)
 }
 
-func (w *JSONWriter) appendObject(dst []byte, fields []Field) []byte {
+func (w *JSONWriter) appendObject(dst []byte, fields []Field, isBody bool) []byte {
 	dst = append(dst, '{')
 	for i := range fields {
 		if i > 0 {
@@ -40,9 +42,12 @@ func (w *JSONWriter) appendObject(dst []byte, fields []Field) []byte {
 		}
 		f := &fields[i]
 		dst = append(w.AppendString(dst, f.Key), ':')
-		if string(f.Key) == BrokenKey && f.Value.Kind() == Binary {
+		switch kind := f.Value.Kind(); {
+		case kind == Map && isBody && len(f.Value) >= smallestCachedMap && len(f.Value) <= largestCachedMap:
+			dst = w.appendRecurringMap(dst, f.Value)
+		case kind == Binary && string(f.Key) == BrokenKey:
 			dst = w.appendBase64(dst, f.Value.AsText())
-		} else {
+		default:
 			dst = w.appendValue(dst, f.Value)
 		}
 	}
@@ -83,7 +88,7 @@ func (w *JSONWriter) appendValue(dst []byte, v Value) []byte {
 	case Map:
 		outer := len(w.fields)
 		w.fields = v.AppendFields(w.fields)
-		dst = w.appendObject(dst, w.fields[outer:])
+		dst = w.appendObject(dst, w.fields[outer:], false)
 		w.fields = w.fields[:outer]
 		return dst
 	case Extension:
@@ -99,9 +104,32 @@ func (w *JSONWriter) appendValue(dst []byte, v Value) []byte {
 
 // AppendString appends text as a JSON string.
 func (w *JSONWriter) AppendString(dst, text []byte) []byte {
+	if isPlain(text) {
+		dst = append(dst, '"')
+		dst = append(dst, text...)
+		return append(dst, '"')
+	}
 	dst, invalidUTF8 := jsontext.AppendQuote(dst, text)
 	w.Inexact = w.Inexact || invalidUTF8 != nil
 	return dst
+}
+
+// isPlain reports whether text is ASCII in which JSON escapes nothing. It tests eight bytes at a time.
+func isPlain(text []byte) bool {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; len(text) >= 8; text = text[8:] {
+		word := binary.LittleEndian.Uint64(text)
+		// Each term sets a high bit: for a byte past ASCII, below a space, equal to a quote, equal to a backslash.
+		if (word|(word-' '*ones)|((word^'"'*ones)-ones)|((word^'\\'*ones)-ones))&highBits != 0 {
+			return false
+		}
+	}
+	for _, c := range text {
+		if c < ' ' || c >= utf8.RuneSelf || c == '"' || c == '\\' {
+			return false
+		}
+	}
+	return true
 }
 
 func (w *JSONWriter) appendBase64(dst, data []byte) []byte {
@@ -120,7 +148,8 @@ func (w *JSONWriter) appendFloat(dst []byte, f float64) []byte {
 		return strconv.AppendFloat(dst, f, 'e', -1, 64)
 	}
 	start := len(dst)
-	if dst = strconv.AppendFloat(dst, f, 'f', -1, 64); !slices.Contains(dst[start:], '.') {
+	dst = strconv.AppendFloat(dst, f, 'f', -1, 64)
+	if !slices.Contains(dst[start:], '.') {
 		dst = append(dst, ".0"...)
 	}
 	return dst

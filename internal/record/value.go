@@ -160,7 +160,8 @@ func (v Value) Items() iter.Seq[Value] {
 		size, _, _ := header(v)
 		for rest := []byte(v[size:]); len(rest) > 0; {
 			var item Value
-			if item, rest = cut(rest); !yield(item) {
+			item, rest = cut(rest)
+			if !yield(item) {
 				return
 			}
 		}
@@ -178,7 +179,8 @@ func (v Value) Pairs() iter.Seq2[[]byte, Value] {
 		for rest := []byte(v[size:]); len(rest) > 0; {
 			var key, value Value
 			key, rest = cut(rest)
-			if value, rest = cut(rest); !yield(key.AsText(), value) {
+			value, rest = cut(rest)
+			if !yield(key.AsText(), value) {
 				return
 			}
 		}

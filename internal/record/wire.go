@@ -97,7 +97,8 @@ func nestsWithin(b []byte, levels int) (rest []byte, ok bool) {
 	size, payload, children := header(b)
 	rest = b[size+payload:]
 	for range children {
-		if rest, ok = nestsWithin(rest, levels-1); !ok {
+		rest, ok = nestsWithin(rest, levels-1)
+		if !ok {
 			return nil, false
 		}
 	}

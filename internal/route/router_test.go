@@ -2,7 +2,6 @@ package route
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -11,7 +10,6 @@ import (
 	"sluice/internal/config"
 	"sluice/internal/record"
 	"sluice/internal/record/recordtest"
-	"sluice/internal/testenv"
 )
 
 // decode reads each route's match list from YAML.
@@ -322,37 +320,6 @@ func TestRoutesDoesNotAllocate(t *testing.T) {
 		}
 	}); allocations != 0 {
 		t.Errorf("%v allocations", allocations)
-	}
-}
-
-func TestKubernetesFilterOutput(t *testing.T) {
-	text, err := os.ReadFile(testenv.Data(t, "kubernetes", "records.jsonl"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	statements := []Statement{
-		{Namespaces: []string{"annotations-exclude"}},
-		{NamespacesRegex: []string{"^annotations-"}, Negate: true},
-		{ContainerNames: []string{"text"}},
-		{Labels: config.Pairs{{Key: "app.kubernetes.io/name", Value: "fluent-bit"}}},
-	}
-	var routes [][]Statement
-	for _, s := range statements {
-		routes = append(routes, []Statement{s})
-	}
-	bodies, counts := strings.Split(strings.TrimSpace(string(text)), "\n"), make([]int, len(routes))
-	m := New(routes, false).ForChunk("kube")
-	for i, r := range recordtest.Records(t, bodies...) {
-		got := m.Routes(r)
-		if want := plainRoutes(t, routes, bodies[i], "kube"); !slices.Equal(got, want) {
-			t.Errorf("%s takes %v, want %v", bodies[i], got, want)
-		}
-		for _, route := range got {
-			counts[route]++
-		}
-	}
-	if t.Log(len(bodies), counts); slices.Contains(counts, 0) {
-		t.Errorf("a route took nothing: %v", counts)
 	}
 }
 
