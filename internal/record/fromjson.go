@@ -5,14 +5,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
+	"math/bits"
 	"strconv"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tinylib/msgp/msgp"
 )
-
-const jsonSpace = " \t\r\n"
 
 // AppendFromJSON appends one JSON value as msgpack: see JSONReader.Append.
 func AppendFromJSON(dst, text []byte) ([]byte, error) {
@@ -20,19 +19,19 @@ func AppendFromJSON(dst, text []byte) ([]byte, error) {
 }
 
 // JSONReader converts JSON to msgpack, reusing its memory. The zero JSONReader is ready.
+//
+// It writes each value as it checks it. A library's tokenizer in between took three times as long,
+// and its errors quote the text, which may hold secrets.
 type JSONReader struct {
-	input    bytes.Buffer
-	decoder  jsontext.Decoder
+	text     []byte
+	out      []byte
 	unquoted []byte
-	open     []openContainer
-	levels   int
+	err      error
 }
-
-type openContainer struct{ headerAt, values int }
 
 // Append appends the JSON value in text, keeping key order and repeated keys. Invalid UTF-8 is no error.
 // Integers keep every digit: one that 64 bits cannot hold becomes text.
-// After an error, nothing is appended.
+// After an error, which never quotes the text, nothing is appended.
 func (r *JSONReader) Append(dst, text []byte) ([]byte, error) {
 	return r.appendWithin(dst, text, MaxDepth)
 }
@@ -42,97 +41,260 @@ func (r *JSONReader) AppendWrapped(dst, text []byte) ([]byte, error) {
 	return r.appendWithin(dst, text, MaxDepth+1)
 }
 
+var (
+	errJSONEmpty   = errors.New("not JSON: the text is empty")
+	errJSONCut     = errors.New("not JSON: the text ends too soon")
+	errJSONTooDeep = fmt.Errorf("not JSON: nested deeper than %d levels", MaxDepth)
+)
+
 func (r *JSONReader) appendWithin(dst, text []byte, levels int) ([]byte, error) {
-	r.input, r.open, r.levels = *bytes.NewBuffer(text), r.open[:0], levels
-	r.decoder.Reset(&r.input, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	out, err := r.appendToken(dst)
-	for err == nil && len(r.open) > 0 {
-		out, err = r.appendToken(out)
+	start := skipJSONSpace(text, 0)
+	if start == len(text) {
+		return dst, errJSONEmpty
 	}
+	r.text, r.out, r.err = text, dst, nil
+	end := r.readValue(start, levels)
+	out := r.out
+	r.text, r.out = nil, nil
 	switch {
-	case errors.Is(err, io.EOF):
-		return dst, errors.New("not JSON: the text is empty")
-	case err != nil:
-		return dst, fmt.Errorf("not JSON: %w", err)
-	case len(bytes.TrimLeft(text[r.decoder.InputOffset():], jsonSpace)) > 0:
-		return dst, fmt.Errorf("not JSON: text follows the value at byte %d", r.decoder.InputOffset())
+	case end == failed:
+		return dst, r.err
+	case skipJSONSpace(text, end) < len(text):
+		return dst, fmt.Errorf("not JSON: text follows the value at byte %d", end)
 	}
 	return out, nil
 }
 
-func (r *JSONReader) appendToken(dst []byte) ([]byte, error) {
-	kind := r.decoder.PeekKind()
-	if kind == '}' || kind == ']' {
-		if _, err := r.decoder.ReadToken(); err != nil {
-			return nil, err
-		}
-		return r.closeContainer(dst), nil
+// Each read method takes the place where something starts, appends it to r.out, and returns where it
+// ends. Or it sets r.err and returns failed.
+const failed = -1
+
+func (r *JSONReader) failAt(i int) int {
+	r.err = errJSONCut
+	if i < len(r.text) {
+		r.err = fmt.Errorf("not JSON: unexpected character at byte %d", i)
 	}
-	if len(r.open) > 0 {
-		r.open[len(r.open)-1].values++
-	}
-	if kind == '{' || kind == '[' {
-		if len(r.open) == r.levels {
-			return nil, fmt.Errorf("nested deeper than %d levels", MaxDepth)
-		}
-		r.open = append(r.open, openContainer{headerAt: len(dst)})
-		_, err := r.decoder.ReadToken()
-		if kind == '{' {
-			return append(dst, 0x80), err
-		}
-		return append(dst, 0x90), err
-	}
-	literal, err := r.decoder.ReadValue()
-	switch {
-	case err != nil:
-		return nil, err
-	case kind == '"':
-		return msgp.AppendStringFromBytes(dst, r.unquote(literal)), nil
-	case kind == '0':
-		return appendNumber(dst, literal), nil
-	case kind == 'n':
-		return msgp.AppendNil(dst), nil
-	}
-	return msgp.AppendBool(dst, kind == 't'), nil
+	return failed
 }
 
-func (r *JSONReader) unquote(literal []byte) []byte {
-	if bytes.IndexByte(literal, '\\') < 0 {
-		return literal[1 : len(literal)-1]
+// peek returns 0, which JSON allows nowhere, at the end of the text.
+func peek(text []byte, i int) byte {
+	if uint(i) < uint(len(text)) {
+		return text[i]
 	}
-	r.unquoted, _ = jsontext.AppendUnquote(r.unquoted[:0], literal) // only invalid UTF-8 is left to complain of
-	return r.unquoted
+	return 0
 }
 
-// closeContainer completes the one-byte header written before the count was known, widening it if need be.
-func (r *JSONReader) closeContainer(dst []byte) []byte {
-	closed := r.open[len(r.open)-1]
-	r.open = r.open[:len(r.open)-1]
-	at, count, wideLead := closed.headerAt, closed.values, byte(0xdd)
-	if dst[at] == 0x80 {
-		count, wideLead = count/2, 0xdf
+func skipJSONSpace(text []byte, i int) int {
+	for c := peek(text, i); c <= ' ' && (c == ' ' || c == '\n' || c == '\t' || c == '\r'); c = peek(text, i) {
+		i++
+	}
+	return i
+}
+
+func (r *JSONReader) readValue(i, levels int) int {
+	switch peek(r.text, i) {
+	case '"':
+		return r.readString(i)
+	case '{':
+		return r.readContainer(i, levels, '}')
+	case '[':
+		return r.readContainer(i, levels, ']')
+	case 't':
+		r.out = msgp.AppendBool(r.out, true)
+		return r.readWord(i, "true")
+	case 'f':
+		r.out = msgp.AppendBool(r.out, false)
+		return r.readWord(i, "false")
+	case 'n':
+		r.out = msgp.AppendNil(r.out)
+		return r.readWord(i, "null")
+	}
+	return r.readNumber(i)
+}
+
+func (r *JSONReader) readWord(i int, word string) int {
+	end := min(len(r.text), i+len(word))
+	if string(r.text[i:end]) != word {
+		return r.failAt(i)
+	}
+	return end
+}
+
+// readContainer reads an object or an array, whichever ends with closer.
+func (r *JSONReader) readContainer(i, levels int, closer byte) int {
+	if levels == 0 {
+		r.err = errJSONTooDeep
+		return failed
+	}
+	text, headerAt, count := r.text, len(r.out), 0
+	r.out = append(r.out, 0)
+	for i = skipJSONSpace(text, i+1); peek(text, i) != closer; count++ {
+		if count > 0 {
+			if peek(text, i) != ',' {
+				return r.failAt(i)
+			}
+			i = skipJSONSpace(text, i+1)
+		}
+		if closer == '}' {
+			i = r.readKey(i)
+		}
+		if i != failed {
+			i = r.readValue(i, levels-1)
+		}
+		if i == failed {
+			return failed
+		}
+		i = skipJSONSpace(text, i)
+	}
+	r.completeHeader(headerAt, count, closer == '}')
+	return i + 1
+}
+
+// readKey also reads the colon and the space around it.
+func (r *JSONReader) readKey(i int) int {
+	if peek(r.text, i) != '"' {
+		return r.failAt(i)
+	}
+	i = r.readString(i)
+	if i == failed {
+		return failed
+	}
+	i = skipJSONSpace(r.text, i)
+	if peek(r.text, i) != ':' {
+		return r.failAt(i)
+	}
+	return skipJSONSpace(r.text, i+1)
+}
+
+// completeHeader fills in the byte that was set aside before the count was known, widening it if need be.
+func (r *JSONReader) completeHeader(at, count int, isMap bool) {
+	shortLead, wideLead := byte(0x90), byte(0xdd)
+	if isMap {
+		shortLead, wideLead = 0x80, 0xdf
 	}
 	if count < 16 {
-		dst[at] |= byte(count)
-		return dst
+		r.out[at] = shortLead | byte(count)
+		return
 	}
-	dst = append(dst, 0, 0, 0, 0)
-	copy(dst[at+5:], dst[at+1:])
-	dst[at] = wideLead
-	binary.BigEndian.PutUint32(dst[at+1:], uint32(count))
-	return dst
+	r.out = append(r.out, 0, 0, 0, 0)
+	copy(r.out[at+5:], r.out[at+1:])
+	r.out[at] = wideLead
+	binary.BigEndian.PutUint32(r.out[at+1:], uint32(count))
 }
 
-func appendNumber(dst, literal []byte) []byte {
-	if bytes.ContainsAny(literal, ".eE") {
-		if f, err := strconv.ParseFloat(string(literal), 64); err == nil {
+func (r *JSONReader) readString(i int) int {
+	end := skipPlain(r.text, i+1)
+	if peek(r.text, end) != '"' {
+		return r.readEscapedString(i, end)
+	}
+	content := r.text[i+1 : end]
+	if len(content) < 32 {
+		r.out = append(append(r.out, 0xa0|byte(len(content))), content...)
+	} else {
+		r.out = msgp.AppendStringFromBytes(r.out, content)
+	}
+	return end + 1
+}
+
+// readEscapedString reads the string at start, which is plain up to i.
+func (r *JSONReader) readEscapedString(start, i int) int {
+	for peek(r.text, i) != '"' {
+		length := escapeLength(r.text[i:])
+		if length == 0 {
+			return r.failAt(i)
+		}
+		i = skipPlain(r.text, i+length)
+	}
+	r.unquoted, _ = jsontext.AppendUnquote(r.unquoted[:0], r.text[start:i+1]) // only invalid UTF-8 is left to complain of
+	r.out = msgp.AppendStringFromBytes(r.out, r.unquoted)
+	return i + 1
+}
+
+// escapeLength returns the length of the escape that text starts with, or 0.
+func escapeLength(text []byte) int {
+	if peek(text, 0) != '\\' {
+		return 0
+	}
+	switch peek(text, 1) {
+	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
+		return len(`\n`)
+	case 'u':
+		const length = len(`\u00e9`)
+		if len(text) >= length && len(bytes.TrimLeft(text[2:length], "0123456789abcdefABCDEF")) == 0 {
+			return length
+		}
+	}
+	return 0
+}
+
+// skipPlain returns the place of the first quote, backslash or control character from i on, or the
+// length of the text. It looks at eight bytes at a time.
+func skipPlain(text []byte, i int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(text); i += 8 {
+		word := binary.LittleEndian.Uint64(text[i:])
+		// An ASCII byte gets its high bit set by the subtraction only if it is below what is subtracted.
+		// That may spoil the bytes after it, but only the first one counts.
+		special := ((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones) | (word - ones*' ')
+		special &= highs &^ word
+		if special != 0 {
+			return i + bits.TrailingZeros64(special)/8
+		}
+	}
+	for i < len(text) && text[i] >= ' ' && text[i] != '"' && text[i] != '\\' {
+		i++
+	}
+	return i
+}
+
+func skipDigits(text []byte, i int) int {
+	for peek(text, i)-'0' < 10 {
+		i++
+	}
+	return i
+}
+
+func (r *JSONReader) readNumber(start int) int {
+	text, first := r.text, start
+	if peek(text, first) == '-' {
+		first++
+	}
+	end := skipDigits(text, first)
+	if end == first || text[first] == '0' && end > first+1 {
+		return r.failAt(first)
+	}
+	integerEnd := end
+	if peek(text, end) == '.' {
+		first = end + 1
+		end = skipDigits(text, first)
+	}
+	if end > first && peek(text, end)|0x20 == 'e' {
+		first = end + 1
+		if sign := peek(text, first); sign == '+' || sign == '-' {
+			first++
+		}
+		end = skipDigits(text, first)
+	}
+	if end == first {
+		return r.failAt(end)
+	}
+	r.out = appendNumber(r.out, text[start:end], end == integerEnd)
+	return end
+}
+
+// appendNumber appends as text a number that 64 bits cannot hold.
+func appendNumber(dst, literal []byte, isInteger bool) []byte {
+	text := unsafe.String(&literal[0], len(literal))
+	if !isInteger {
+		if f, err := strconv.ParseFloat(text, 64); err == nil {
 			return msgp.AppendFloat64(dst, f)
 		}
 	} else if literal[0] == '-' {
-		if n, err := strconv.ParseInt(string(literal), 10, 64); err == nil {
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 			return msgp.AppendInt64(dst, n)
 		}
-	} else if n, err := strconv.ParseUint(string(literal), 10, 64); err == nil {
+	} else if n, err := strconv.ParseUint(text, 10, 64); err == nil {
 		return msgp.AppendUint64(dst, n)
 	}
 	return msgp.AppendStringFromBytes(dst, literal)

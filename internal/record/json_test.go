@@ -2,8 +2,11 @@ package record_test
 
 import (
 	"encoding/json"
+	"reflect"
+	"regexp"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"sluice/internal/record"
 )
@@ -22,7 +25,7 @@ func TestJSONKeepsOrderAndDigits(t *testing.T) {
 	same(strings.Repeat("[", 256) + strings.Repeat("]", 256))
 	check(" [123456789012345678901234567890, 1e999]\r\n", `["123456789012345678901234567890","1e999"]`)
 	check("\"a\xffb\"", "\"a\uFFFDb\"")
-	for _, text := range []string{"", " ", "{", `{"a":1}x`, "1 2", "0\f", "{}\u00a0", "[1,]", "{1:2}", "]", strings.Repeat("[", 257) + strings.Repeat("]", 257)} {
+	for _, text := range []string{"", " ", "{", `{"a":1}x`, "1 2", "0\f", "{}\u00a0", "[1,]", "[,1]", `{"a":1,}`, "01", "-", "1.", "1.e1", "1e+", "tru", `"\x"`, `"\u12"`, "\"a\nb\"", `"abcdefghij\`, "{1:2}", "]", strings.Repeat("[", 257) + strings.Repeat("]", 257)} {
 		if value, err := record.AppendFromJSON(nil, []byte(text)); err == nil || value != nil {
 			t.Errorf("%.20q was accepted", text)
 		}
@@ -37,6 +40,8 @@ func TestJSONOfWhatJSONLacks(t *testing.T) {
 }
 
 func FuzzJSON(f *testing.F) {
+	longInteger := regexp.MustCompile(`\d{19}`) // it may become text
+	f.Add([]byte(` { "a long key, é" : "and a \"longer\" value\\" , "b" : [ -0.5E-3 , false ] } `))
 	f.Add([]byte(`{"a":[1,-2,3.5e3,"\u00e9\ud83d",null,true],"a":{}}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		packed, err := record.AppendFromJSON(nil, text)
@@ -45,6 +50,13 @@ func FuzzJSON(f *testing.F) {
 		}
 		if value, rest := record.Cut(packed); err == nil && (value == nil || len(rest) > 0 || !json.Valid(value.AppendJSON(nil))) {
 			t.Fatalf("not one value: %x", packed)
+		}
+		var want, got any
+		if err == nil && utf8.Valid(text) && json.Unmarshal(text, &want) == nil && !longInteger.Match(text) {
+			_ = json.Unmarshal(record.Value(packed).AppendJSON(nil), &got) // it was just found valid
+			if !reflect.DeepEqual(got, want) {
+				t.Fatalf("got %v, and the standard library %v", got, want)
+			}
 		}
 	})
 }
