@@ -1,6 +1,7 @@
 package process
 
 import (
+	"bytes"
 	"slices"
 
 	"sluice/internal/record"
@@ -15,6 +16,7 @@ type beside struct {
 	inMetadata bool
 
 	edits   []edit
+	clashes []edit              // scratch memory of merge
 	offered map[string]struct{} // the keys of edits, once there are too many to search
 }
 
@@ -52,7 +54,7 @@ func (f *field) offer(key []byte, value record.Value, overwrite bool) bool {
 	case !fitsBelow(b.depth, value):
 		f.err = errTooDeep
 	case isMetadataKey(key):
-	case !overwrite && (b.home != nil && b.home.Kind(key) != record.Missing || b.wasOffered(key)):
+	case !overwrite && (b.has(key) || b.wasOffered(key)):
 	default:
 		b.edits = append(b.edits, edit{key: key, value: value})
 		if b.offered != nil {
@@ -63,8 +65,59 @@ func (f *field) offer(key []byte, value record.Value, overwrite bool) bool {
 	return false
 }
 
+// merge writes the pairs that were parsed from the field, whose keys are all different. Keys that could
+// pass for Kubernetes metadata are left out. Without overwrite, a value whose key is taken by another
+// value gets the field's name in front of that key, as often as it takes to find a free one.
+func (f *field) merge(pairs []record.Field, overwrite bool) {
+	b := f.findHome()
+	if b.inMetadata {
+		f.err = errMetadata
+		return
+	}
+	b.clashes = b.clashes[:0]
+	for i := range pairs {
+		key, value := pairs[i].Key, pairs[i].Value
+		if !fitsBelow(b.depth, value) {
+			f.err = errTooDeep
+			return
+		}
+		if isMetadataKey(key) {
+			continue
+		}
+		if !overwrite && b.has(key) && !(f.removesSource && f.isItself(key)) {
+			b.clashes = append(b.clashes, edit{key: key, value: value})
+			continue
+		}
+		b.edits = append(b.edits, edit{key: key, value: value})
+	}
+	// Clashes come last, so that they take no name that the text itself uses.
+	for _, clash := range b.clashes {
+		f.offerRenamed(clash.key, clash.value)
+	}
+}
+
+// offerRenamed writes a value under the first free one of <field>_<key>, <field>_<field>_<key> and so
+// on. It writes nothing if it finds the same value there already, as after Fluent Bit's Merge_Log.
+func (f *field) offerRenamed(key []byte, value record.Value) {
+	b, prefix := &f.beside, f.match.ownKey()
+	f.scratch = append(f.scratch[:0], key...)
+	for b.has(f.scratch) || b.wasOffered(f.scratch) {
+		if bytes.Equal(b.home.Get(f.scratch), value) {
+			return
+		}
+		f.scratch = slices.Insert(f.scratch, 0, '_')
+		f.scratch = slices.Insert(f.scratch, 0, prefix...)
+	}
+	f.offer(f.batch.Keep(f.scratch), value, true)
+}
+
+func (b *beside) has(key []byte) bool { return b.home != nil && b.home.Kind(key) != record.Missing }
+
 // isItself reports whether a key given to offer would land on the field itself.
 func (f *field) isItself(key []byte) bool {
+	if f.match.selector.name.path.IsTag() {
+		return false
+	}
 	at := f.source()
 	return string(at.key) == string(key) && at.in == f.findHome().home
 }

@@ -53,14 +53,6 @@ func TestEmptyChainsAndChunks(t *testing.T) {
 	}
 }
 
-func TestRepeatNeitherCountsNorLogsNorDrops(t *testing.T) {
-	g, log := loggingRig(t, convertThenDrop)
-	got := bodiesOf(g.chain.Run(Call{Repeat: true}, recordtest.Records(t, `{"n":"2"}`, `{"n":"x"}`)))
-	if got != `{"n":2} {"n":"x"}` || g.failures()+g.count("records_dropped_total", "")+log.Len() != 0 {
-		t.Errorf("got %s, %d failures, log %q", got, g.failures(), log)
-	}
-}
-
 func TestATrialDropsButNeitherCountsNorLogs(t *testing.T) {
 	g, log := loggingRig(t, convertThenDrop)
 	got := bodiesOf(g.chain.Run(Call{Trial: true}, recordtest.Records(t, `{"n":"2"}`, `{"n":"1"}`, `{"n":"x"}`)))

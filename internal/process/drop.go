@@ -20,9 +20,4 @@ func (s *dropSettings) build(*Shared) func() worker {
 
 type dropper struct{}
 
-func (dropper) process(p *pass, _ *record.Record) error {
-	if p.Repeat {
-		return nil // the first verdict stands, even if the condition would now give another
-	}
-	return errDrop
-}
+func (dropper) process(*pass, *record.Record) error { return errDrop }

@@ -18,11 +18,15 @@ type failureNote struct {
 	key *name
 }
 
+// failureNote also reports what is wrong with the settings.
 func (e *Editing) failureNote(at config.Node) failureNote {
+	if err := e.Path.CheckWritable(); err != nil {
+		at.Key("path").Errorf("%v", err)
+	}
 	if e.FailureKey == "" {
 		return failureNote{}
 	}
-	key, err := parseName(e.Path, e.FailureKey)
+	key, err := parseWritableName(e.Path, e.FailureKey)
 	if err != nil {
 		at.Key("failure_key").Errorf("%v", err)
 	}
@@ -39,4 +43,13 @@ func (n failureNote) fail(p *pass, r *record.Record, on fmt.Stringer, cause erro
 		n.key.locate(r).set(r.Batch().NewText([]byte(p.step.typeName + ": " + err.Error())))
 	}
 	return err
+}
+
+// parseWritableName is parseName for a field that is written or removed, which the tag cannot be.
+func parseWritableName(prefix record.Path, text string) (name, error) {
+	n, err := parseName(prefix, text)
+	if err != nil {
+		return n, err
+	}
+	return n, n.path.CheckWritable()
 }

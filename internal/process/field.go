@@ -25,6 +25,9 @@ type field struct {
 	batch  *record.Batch
 	record *record.Record // to be read only
 
+	makes         result
+	removesSource bool // the step has remove_source
+
 	match       *match
 	destination *destination
 
@@ -46,12 +49,18 @@ func (f *field) start(r *record.Record, m *match) {
 	f.beside.reset()
 }
 
-// text returns the value's text, or errNotText.
+// text returns the value's text, or errNotText. A number or boolean that the step names, and that
+// no glob merely came across, gives the text that spells it.
 func (f *field) text() ([]byte, error) {
 	if text, ok := f.value.Text(); ok {
 		return text, nil
 	}
-	return nil, errNotText
+	kind := f.value.Kind()
+	if f.match.selector.glob != nil || kind != record.Bool && kind != record.Integer && kind != record.Float {
+		return nil, errNotText
+	}
+	f.scratch = f.value.AppendText(f.scratch[:0])
+	return f.batch.Keep(f.scratch), nil
 }
 
 // set puts the result at the destination, or in the field if the step has none.
@@ -103,21 +112,27 @@ func (f *field) target() (at place, depth int, inMetadata bool) {
 	return at, len(n.keys), inMetadata
 }
 
+// commit makes the edits that the worker asked for, or none of them.
 func (f *field) commit() error {
+	removes := f.removed || f.isUsedUp()
+	// The field is located first, since the result may replace a map around it.
+	var source place
+	if removes || f.replacement != nil {
+		source = f.source()
+	}
 	if f.result != nil && (f.destination != nil || !bytes.Equal(f.result, f.value)) {
-		f.commitResult()
+		target := f.commitResult()
+		if f.err == nil && removes && target.open() == source.in && bytes.Equal(target.key, source.key) {
+			removes = false
+		}
 	}
 	if f.err != nil {
 		return f.err
 	}
-	if f.removed || f.replacement != nil {
-		if at := f.source(); at.in == nil {
-			return f.err
-		} else if f.removed {
-			at.in.Delete(at.key)
-		} else {
-			at.in.Set(at.key, f.replacement)
-		}
+	if removes {
+		source.in.Delete(source.key)
+	} else if f.replacement != nil {
+		source.in.Set(source.key, f.replacement)
 	}
 	f.beside.commit()
 	if f.setsTime {
@@ -126,7 +141,16 @@ func (f *field) commit() error {
 	return nil
 }
 
-func (f *field) commitResult() {
+// isUsedUp reports whether remove_source takes the field: it was parsed, and holds no result itself.
+func (f *field) isUsedUp() bool {
+	if !f.removesSource || f.replacement != nil {
+		return false
+	}
+	return f.makes == manyKeys || f.setsTime || f.result != nil && f.destination != nil
+}
+
+// commitResult writes the result, and returns where.
+func (f *field) commitResult() place {
 	var at place
 	var depth int
 	if f.destination == nil {
@@ -134,11 +158,16 @@ func (f *field) commitResult() {
 	} else {
 		at, depth, _ = f.target()
 	}
-	switch {
-	case f.err != nil:
-	case !fitsBelow(depth, f.result):
+	if f.err != nil {
+		return at
+	}
+	if !fitsBelow(depth, f.result) {
 		f.err = errTooDeep
-	case !at.set(f.result):
+		return at
+	}
+	written := at.set(f.result)
+	if !written {
 		f.err = errBlocked
 	}
+	return at
 }

@@ -28,29 +28,26 @@ const (
 	manyKeys               // see field.setBeside and field.offer
 )
 
+// Parsing holds the setting of the field processors that parse their field. Embedding it is all that
+// a processor has to do.
+type Parsing struct {
+	RemoveSource bool `key:"remove_source" doc:"Remove the field once it has been parsed. One that fails stays."`
+}
+
+func (p *Parsing) removesSource() bool { return p.RemoveSource }
+
 // fieldWorkers is what the build method of a field processor returns.
 func fieldWorkers(common *Common, source *Source, target *Target, makes result, newWorker func() fieldWorker) func() worker {
 	selectors, note := source.selectors(common.At), source.failureNote(common.At)
-	if target.Destination != "" {
-		if err := sendTo(selectors, source.Path, target.Destination, makes); err != nil {
-			common.At.Key("destination").Errorf("%v", err)
+	target.sendTo(common.At, selectors, source.Path, makes)
+	for i := range selectors {
+		if selectors[i].destination == nil || common.At.Has("remove_source") {
+			selectors[i].checkWritable(common.At)
 		}
 	}
-	return func() worker { return &fieldStep{selectors: selectors, note: note, own: newWorker()} }
-}
-
-func sendTo(selectors []selector, prefix record.Path, text string, makes result) error {
-	d, err := parseDestination(prefix, text)
-	if err != nil {
-		return err
+	return func() worker {
+		return &fieldStep{selectors: selectors, note: note, own: newWorker(), field: field{makes: makes}}
 	}
-	if makes == oneValue && d.name.path.IsZero() {
-		return errors.New("must name a field, since the result is one value")
-	}
-	for i := range selectors {
-		selectors[i].destination = d.of(&selectors[i])
-	}
-	return nil
 }
 
 // fieldStep is the worker of every field processor.
@@ -64,6 +61,7 @@ type fieldStep struct {
 }
 
 func (s *fieldStep) begin(p *pass) {
+	s.field.removesSource = p.step.removesSource
 	if w, ok := s.own.(beginner); ok {
 		w.begin(p)
 	}

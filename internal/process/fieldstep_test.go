@@ -60,6 +60,34 @@ func TestFailures(t *testing.T) {
 	g.check(`{"p":{"a":"1"}}`, `{"p":{"a":"1","n":{"a":1}}}`)
 }
 
+func TestRemoveSource(t *testing.T) {
+	check := func(settings, in, want string) {
+		t.Helper()
+		newRig(t, `{type: parse_json, remove_source: true, `+settings+`}`).check(in, want)
+	}
+	check(`field: a, destination: b`, `{"a":"1"}`, `{"b":1}`)
+	check(`field: a, merge: true`, `{"a":"{}"}`, `{}`)
+	check(`fields: "a*", destination: "n.${field}"`, `{"a1":"1","a2":"2"}`, `{"n":{"a1":1,"a2":2}}`)
+	// The result is never what goes.
+	check(`field: a`, `{"a":"1"}`, `{"a":1}`)
+	check(`field: a, destination: a`, `{"a":"1"}`, `{"a":1}`)
+	check(`field: a.b, destination: a`, `{"a":{"b":"{\"b\":1}"}}`, `{"a":{"b":1}}`)
+
+	g := newRig(t, `{type: parse_json, remove_source: true, field: a, destination: b.c}`)
+	g.checkFails(`{"a":"plain"}`)
+	g.checkFails(`{"a":"1","b":"text"}`)
+}
+
+func TestTheTagCanOnlyBeRead(t *testing.T) {
+	records := recordtest.Tagged(t, "a=1", `{}`)
+	if got := bodiesOf(newRig(t, `{type: parse_logfmt, field: $TAG, destination: .}`).runRecords(records)); got != `{"a":"1"}` {
+		t.Errorf("got %s", got)
+	}
+	for _, settings := range []string{`field: $TAG`, `field: $TAG, destination: a, remove_source: true`, `field: a, path: $TAG`, `field: a, failure_key: $TAG`} {
+		checkLoadError(t, `{type: parse_json, `+settings+`}`, "is the tag")
+	}
+}
+
 func TestLoadErrorsOfCommonSettings(t *testing.T) {
 	for settings, want := range map[string]string{
 		``:                                   "needs either field or fields",
@@ -97,6 +125,10 @@ func TestCostGrowsInStepWithTheKeys(t *testing.T) {
 		`type: parse_json, path: a.b, fields: "*", merge: true, destination: x.y`,
 		`type: parse_json, path: a.b, fields: "*", merge: true, destination: ".x.${field}"`,
 		`type: modify, remove: "a.b.*"`,
+		`type: modify, remove: "**.k1*"`,
+		`type: modify, keep: "a.b.k1*"`,
+		`type: flatten`,
+		`type: redact, keys: "m*"`,
 	} {
 		g, records := newRig(t, "{"+settings+"}"), recordtest.Records(t, body)
 		var before, after runtime.MemStats

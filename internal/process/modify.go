@@ -1,21 +1,9 @@
 package process
 
 import (
-	"fmt"
-
-	"github.com/tinylib/msgp/msgp"
-
-	"sluice/internal/config"
+	"sluice/internal/condition"
 	"sluice/internal/record"
 )
-
-type modifySettings struct {
-	Common
-	Editing
-	Rename config.Pairs `key:"rename" doc:"Fields, each with its new name. What has that name is replaced. Done first."`
-	Set    config.Node  `key:"set" of:"values" doc:"Fields, each with the value that it gets: any YAML value. Done second."`
-	Remove []string     `key:"remove" doc:"Fields to remove, or globs as in fields. Done last."`
-}
 
 type renaming struct{ from, to name }
 
@@ -24,90 +12,100 @@ type assignment struct {
 	value record.Value
 }
 
-func (s *modifySettings) build(*Shared) func() worker {
-	if !s.At.Has("set") && !s.At.Has("rename") && !s.At.Has("remove") {
-		s.At.Errorf("needs set, rename or remove")
-	}
-	template := modifier{
-		assignments: s.assignments(),
-		removals:    parseSelectors(s.At.Key("remove"), s.Path, s.Remove),
-		note:        s.failureNote(s.At),
-	}
-	for _, pair := range s.Rename {
-		template.renamings = append(template.renamings, renaming{s.name("rename", pair.Key), s.name("rename", pair.Value)})
-	}
-	return func() worker { return new(template) }
-}
-
-func (s *modifySettings) name(setting, text string) name {
-	n, err := parseName(s.Path, text)
-	if err != nil {
-		s.At.Key(setting).Errorf("%v", err)
-	}
-	return n
-}
-
-// assignments keeps the types of a YAML map's values. In the a:1,b:2 spelling they are text.
-func (s *modifySettings) assignments() (all []assignment) {
-	for _, entry := range s.Set.Entries() {
-		all = append(all, assignment{s.name("set", entry.Key), entry.Value.AppendMsgpack(nil)})
-	}
-	if kind := s.Set.Kind(); kind == config.Scalar || kind == config.List {
-		for _, pair := range s.Set.Pairs() {
-			all = append(all, assignment{s.name("set", pair.Key), msgp.AppendString(nil, pair.Value)})
-		}
-	}
-	return all
+type computation struct {
+	to         name
+	expression *condition.Expression
 }
 
 type modifier struct {
-	renamings   []renaming
-	assignments []assignment
-	removals    []selector
-	note        failureNote
-	finder      fieldFinder
+	renamings    []renaming
+	assignments  []assignment
+	computations []computation
+	kept         fieldSet
+	keepIn       record.Path
+	removals     []selector
+	deepRemovals fieldSet
+	note         failureNote
+
+	finder fieldFinder
+	pruner pruner
+	// failed and cause are the current record's first failure.
+	failed *name
+	cause  error
 }
 
 // process treats each entry by itself, so that a record cannot escape a removal by making a set fail.
 func (m *modifier) process(p *pass, r *record.Record) error {
 	p.checkpoint()
-	var failed fmt.Stringer
-	var cause error
+	m.failed, m.cause = nil, nil
 	for i := range m.renamings {
-		if err := m.renamings[i].apply(r); err != nil && cause == nil {
-			failed, cause = m.renamings[i].to.path, err
-		}
+		err := m.renamings[i].apply(r)
+		m.noteFailure(&m.renamings[i].to, err)
 	}
 	for i := range m.assignments {
-		if a := &m.assignments[i]; !a.to.locate(r).set(a.value) && cause == nil {
-			failed, cause = a.to.path, errBlocked
-		}
+		err := write(r, &m.assignments[i].to, m.assignments[i].value)
+		m.noteFailure(&m.assignments[i].to, err)
+	}
+	for i := range m.computations {
+		err := m.computations[i].apply(r, p.Tag)
+		m.noteFailure(&m.computations[i].to, err)
+	}
+	if m.kept != nil && (m.keepIn.IsZero() || r.Kind(m.keepIn) == record.Map) {
+		m.pruner.keepOnly(r.Batch(), r.Open(m.keepIn), m.kept)
 	}
 	for i := range m.removals {
 		m.remove(r, m.removals[i:i+1])
 	}
-	if cause == nil {
+	if m.deepRemovals != nil {
+		m.pruner.remove(r.Batch(), r.Root(), m.deepRemovals)
+	}
+	if m.kept != nil || m.deepRemovals != nil {
+		r.DropRepeats() // a value that a repeated key hides has not been looked at
+	}
+	if m.cause == nil {
 		return nil
 	}
-	return m.note.fail(p, r, failed, cause)
+	return m.note.fail(p, r, m.failed.path, m.cause)
+}
+
+func (m *modifier) noteFailure(on *name, err error) {
+	if err != nil && m.cause == nil {
+		m.failed, m.cause = on, err
+	}
+}
+
+func write(r *record.Record, to *name, value record.Value) error {
+	if !fitsBelow(len(to.keys), value) {
+		return errTooDeep
+	}
+	written := to.locate(r).set(value)
+	if !written {
+		return errBlocked
+	}
+	return nil
+}
+
+func (c *computation) apply(r *record.Record, tag string) error {
+	value, err := c.expression.Evaluate(r, tag)
+	if err != nil || value.Kind() <= record.Nil {
+		return err
+	}
+	return write(r, &c.to, value)
 }
 
 func (n *renaming) apply(r *record.Record) error {
 	value := r.Get(n.from.path)
-	switch {
-	case value == nil:
+	if value == nil {
 		return nil
-	case len(n.to.keys) > 1 && !fitsBelow(len(n.to.keys), value):
-		return errTooDeep
 	}
 	// Removing comes first, so that log can become log.original.
 	before := r.Fork()
 	r.Delete(n.from.path)
-	if !n.to.locate(r).set(value) {
+	err := write(r, &n.to, value)
+	if err != nil {
 		*r = *before
-		return errBlocked
 	}
-	return nil
+	return err
 }
 
 func (m *modifier) remove(r *record.Record, one []selector) {

@@ -27,12 +27,12 @@ func TestParseJSON(t *testing.T) {
 	for _, text := range []string{``, `plain`, `{"a":1`, `{"a":}`, `{} {}`, `[INFO] started [ok]`, `2026-01-01`, `nope`} {
 		g.checkFails(logLine(text))
 	}
-	g.checkFails(`{"log":5}`)
+	g.checkFails(`{"log":[5]}`)
 }
 
 func TestParseJSONMerge(t *testing.T) {
 	const line = `"log":"{\"a\":1,\"s\":\"new\",\"a\":2}"`
-	newRig(t, `{type: parse_json, field: log, merge: true}`).check(`{`+line+`,"s":"old"}`, `{`+line+`,"s":"old","a":2}`)
+	newRig(t, `{type: parse_json, field: log, merge: true}`).check(`{`+line+`,"s":"old"}`, `{`+line+`,"s":"old","a":2,"log_s":"new"}`)
 	newRig(t, `{type: parse_json, field: log, merge: true, overwrite: true}`).check(`{`+line+`,"s":"old"}`, `{`+line+`,"s":"new","a":2}`)
 	newRig(t, `{type: parse_json, field: in.log, merge: true}`).check(`{"in":{`+line+`}}`, `{"in":{`+line+`,"s":"new","a":2}}`)
 	newRig(t, `{type: parse_json, field: in.log, merge: true}`).check(`{"in.log":"{\"a\":1}"}`, `{"in.log":"{\"a\":1}","a":1}`)
@@ -40,11 +40,28 @@ func TestParseJSONMerge(t *testing.T) {
 
 	g := newRig(t, `{type: parse_json, field: log, merge: true, destination: to.app}`)
 	g.check(`{`+line+`}`, `{`+line+`,"to":{"app":{"s":"new","a":2}}}`)
-	g.check(`{`+line+`,"to":{"app":{"s":0}}}`, `{`+line+`,"to":{"app":{"s":0,"a":2}}}`)
+	g.check(`{`+line+`,"to":{"app":{"s":0}}}`, `{`+line+`,"to":{"app":{"s":0,"a":2,"log_s":"new"}}}`)
 	g.check(logLine(`{}`), logLine(`{}`))
 	g.checkFails(`{` + line + `,"to":1}`)
 	g.checkFails(`{` + line + `,"to":{"app":1}}`)
 	g.checkFails(logLine(`[1]`))
+}
+
+func TestMergeLosesNoValueToAClash(t *testing.T) {
+	g := newRig(t, `{type: parse_json, field: log, merge: true, remove_source: true}`)
+	g.check(`{"time":1,"log":"{\"time\":2}"}`, `{"time":1,"log_time":2}`)
+	g.check(`{"time":1,"log":"{\"time\":2,\"log_time\":3}"}`, `{"time":1,"log_time":3,"log_log_time":2}`)
+	g.check(`{"time":1,"log_time":3,"log":"{\"time\":2}"}`, `{"time":1,"log_time":3,"log_log_time":2}`)
+	g.check(`{"time":1,"log":"{\"time\":1}"}`, `{"time":1}`)
+	g.check(`{"log":"{\"log\":\"inner\"}"}`, `{"log":"inner"}`)
+	newRig(t, `{type: parse_json, field: log, merge: true}`).check(`{"log":"{\"log\":1}"}`, `{"log":"{\"log\":1}","log_log":1}`)
+	newRig(t, `{type: parse_json, field: kubernetes, merge: true, remove_source: true}`).check(`{"namespace":1,"kubernetes":"{\"namespace\":{}}"}`, `{"namespace":1}`)
+}
+
+func TestAtPrefix(t *testing.T) {
+	g := newRig(t, `{type: parse_json, field: log, merge: true, remove_source: true, at_prefix: _}`)
+	g.check(logLine(`{"@a":1,"@b":2,"_b":3,"c":{"@d":4}}`), `{"_a":1,"@b":2,"_b":3,"c":{"@d":4}}`)
+	newRig(t, `{type: parse_json, field: log, merge: true, remove_source: true, at_prefix: ""}`).check(logLine(`{"@a":1,"@kubernetes":2}`), `{"a":1}`)
 }
 
 func TestParseJSONKeepsRecordsWithinTheNestingLimit(t *testing.T) {

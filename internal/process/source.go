@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strings"
 	"unsafe"
 
 	"github.com/gobwas/glob"
@@ -43,6 +42,15 @@ func (m *match) String() string {
 	return m.selector.name.path.Join(record.KeyPath(string(m.key))).String()
 }
 
+// ownKey returns the last key of the field's name.
+func (m *match) ownKey() []byte {
+	if m.selector.glob != nil {
+		return m.key
+	}
+	keys := m.selector.name.keys
+	return keys[len(keys)-1]
+}
+
 // locate returns the field's place. That has no map if an edit since find has replaced the map.
 func (m *match) locate(r *record.Record) (at place) {
 	if s := m.selector; s.glob != nil {
@@ -62,47 +70,28 @@ func (s *Source) selectors(at config.Node) []selector {
 		n, err := parseName(s.Path, s.Field)
 		if err != nil {
 			at.Key("field").Errorf("%v", err)
-		} else if !strings.Contains(s.Field, "$") && strings.Contains(s.Field, "*") {
-			at.Key("field").Errorf("takes one name; a glob goes in fields")
 		}
 		return []selector{{name: n}}
 	}
-	return parseSelectors(at.Key("fields"), s.Path, s.Fields)
-}
-
-func parseSelectors(at config.Node, prefix record.Path, texts []string) (selectors []selector) {
-	for i, text := range texts {
-		var err error
-		if selectors, err = appendSelectors(selectors, prefix, text); err != nil {
-			at.Index(i).Errorf("%v", err)
+	var selectors []selector
+	for i, text := range s.Fields {
+		pattern, err := parseFieldPattern(s.Path, text)
+		if err == nil && pattern.descends() {
+			err = fmt.Errorf("glob %q: this step looks in one map, so name the maps before the wildcard; ?* stands for the start of a key with a dot in it", text)
 		}
+		if err != nil {
+			at.Key("fields").Index(i).Errorf("%v", err)
+			continue
+		}
+		selectors = append(selectors, pattern.selectors()...)
 	}
 	return selectors
 }
 
-func appendSelectors(selectors []selector, prefix record.Path, text string) ([]selector, error) {
-	pattern, anchored := strings.CutPrefix(text, ".")
-	if strings.HasPrefix(pattern, "$") || glob.QuoteMeta(pattern) == pattern {
-		n, err := parseName(prefix, text)
-		return append(selectors, selector{name: n}), err
-	}
-	if anchored {
-		prefix = record.Path{}
-	}
-	// As in a field path, a dot before the first wildcard may lead into a map or be part of a key.
-	for maps := []string{}; ; {
-		compiled, err := glob.Compile(pattern)
-		if err != nil {
-			return selectors, fmt.Errorf("glob %q: %w", text, err)
-		}
-		n := newName(prefix, record.KeyPath(maps...))
-		spares := n.path.IsZero() && !strings.HasPrefix(pattern, "kubernetes")
-		selectors = append(selectors, selector{name: n, glob: compiled, sparesMetadata: spares})
-		key, rest, dotted := strings.Cut(pattern, ".")
-		if !dotted || glob.QuoteMeta(key) != key {
-			return selectors, nil
-		}
-		maps, pattern = append(maps, key), rest
+// checkWritable refuses the tag as a field that would be replaced or removed, or have results beside it.
+func (s *selector) checkWritable(at config.Node) {
+	if s.name.path.IsTag() {
+		at.Errorf("%s is the tag, which a step can only read; give a destination, such as . for several keys, and no remove_source", s.name.path)
 	}
 }
 
@@ -166,3 +155,8 @@ func sameKeys(a, b [][]byte) bool { return slices.EqualFunc(a, b, bytes.Equal) }
 
 // view returns text as a string without copying it. The string must not outlive the text.
 func view(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
+
+// isBrokenData reports whether a field holds the raw bytes of what could not be read as a record.
+func isBrokenData(key []byte, value record.Value) bool {
+	return string(key) == record.BrokenKey && value.Kind() == record.Binary
+}

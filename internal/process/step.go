@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"sluice/internal/condition"
+	"sluice/internal/config"
 	"sluice/internal/record"
 	"sluice/internal/telemetry"
 )
@@ -30,10 +31,20 @@ type (
 
 var errDrop = errors.New("the record is to be dropped")
 
+// safeguard is a worker that no record may get past untreated. Its step also takes the records for
+// which the condition cannot be evaluated, and broken ones, whose fields a condition cannot see.
+type safeguard interface {
+	// afterPanic makes the record safe without the code that panicked.
+	afterPanic(r *record.Record)
+}
+
 // step is one configured processor.
 type step struct {
+	at              config.Node
 	label, typeName string
 	when            condition.Condition
+	removesSource   bool
+	isSafeguard     bool
 	newWorker       func() worker
 	idle            sync.Pool // of *pass
 
@@ -48,15 +59,24 @@ type step struct {
 const recoveryTime = time.Minute
 
 func newStep(label, typeName string, settings Settings, shared *Shared) *step {
-	scope := shared.scope.With("processor", label, "type", typeName)
+	common, scope := settings.common(), shared.scope.With("processor", label, "type", typeName)
 	s := &step{
-		label: label, typeName: typeName, when: settings.common().If, newWorker: settings.build(shared), scope: scope,
+		at: common.At, label: label, typeName: typeName, when: common.If, newWorker: settings.build(shared), scope: scope,
 		failures: scope.Metrics.ProcessorFailures.WithLabelValues(label, typeName, "failed"),
 		panics:   scope.Metrics.ProcessorFailures.WithLabelValues(label, typeName, "panic"),
-		dropped:  scope.Metrics.Dropped.WithLabelValues(telemetry.DroppedByProcessor),
 	}
-	if !settings.common().At.Has("failure_key") {
-		s.trouble = scope.Nuisance("a processor failed and left the record as it was")
+	dropReason, onFailure := telemetry.DroppedByProcessor, "a processor failed and left the record as it was"
+	switch settings := settings.(type) {
+	case interface{ removesSource() bool }:
+		s.removesSource = settings.removesSource()
+	case *sampleSettings:
+		dropReason = telemetry.DroppedBySample
+	case *redactSettings:
+		s.isSafeguard, onFailure = true, "a value could not be searched for secrets, and was masked whole"
+	}
+	s.dropped = scope.Metrics.Dropped.WithLabelValues(dropReason)
+	if !common.At.Has("failure_key") {
+		s.trouble = scope.Nuisance(onFailure)
 	}
 	return s
 }
@@ -85,7 +105,7 @@ func (s *step) run(call Call, records []*record.Record) []*record.Record {
 	p.run()
 	kept := p.kept
 	clear(records[kept:])
-	if !call.Repeat && !call.Trial {
+	if !call.Trial {
 		p.report()
 	}
 	if p.panics == 0 { // otherwise the worker's memory is not to be trusted
@@ -104,16 +124,28 @@ func (p *pass) run() {
 		_ = p.guard(func() { w.begin(p) }) // the records then fare as they can
 	}
 	for p.next < len(p.records) {
-		if err := p.guard(p.processRest); err != nil {
-			p.panics++
-			p.rollBack()
-			p.finish(err)
+		err := p.guard(p.processRest)
+		if err != nil {
+			p.afterPanic(err)
 		}
 	}
 }
 
+// afterPanic moves on from the record on which the worker panicked.
+func (p *pass) afterPanic(cause error) {
+	p.panics++
+	p.rollBack()
+	if w, ok := p.worker.(safeguard); ok {
+		err := p.guard(func() { w.afterPanic(p.records[p.next]) })
+		if err != nil {
+			cause = errDrop
+		}
+	}
+	p.finish(cause)
+}
+
 func (p *pass) guard(work func()) (err error) {
-	if !p.Repeat && !p.Trial {
+	if !p.Trial {
 		return p.step.scope.Guard(func() error {
 			work()
 			return nil
@@ -131,7 +163,7 @@ func (p *pass) guard(work func()) (err error) {
 func (p *pass) processRest() {
 	for p.next < len(p.records) {
 		r := p.records[p.next]
-		held := p.step.when.Holds(r, p.Tag)
+		held := p.takes(r)
 		if p.Trace != nil {
 			p.trace = &StepTrace{Label: p.step.label, Type: p.step.typeName, Held: held, Before: r.View().AppendBody(nil), TimeBefore: r.Time}
 		}
@@ -140,13 +172,25 @@ func (p *pass) processRest() {
 			err = p.worker.process(p, r)
 		}
 		if err != nil && !errors.Is(err, errDrop) {
-			if p.failures++; p.firstFailure == nil {
+			p.failures++
+			if p.firstFailure == nil {
 				p.firstFailure = err
 			}
 		}
 		p.finish(err)
 	}
 }
+
+// takes reports whether the step works on a record.
+func (p *pass) takes(r *record.Record) bool {
+	when := &p.step.when
+	if !p.step.isSafeguard {
+		return when.Holds(r, p.Tag)
+	}
+	return p.everywhere || when.MayHold(r, p.Tag) || r.Kind(brokenPath) == record.Binary
+}
+
+var brokenPath = record.KeyPath(record.BrokenKey)
 
 // finish moves on from the current record.
 func (p *pass) finish(err error) {
@@ -191,7 +235,14 @@ func (p *pass) report() {
 			s.trouble.Fail(p.firstFailure, "tag", p.Tag, "records", p.failures)
 			s.lastFailure.Store(new(s.scope.Now()))
 		}
-	} else if last := s.lastFailure.Load(); last != nil && s.scope.Now().Sub(*last) >= recoveryTime && s.lastFailure.CompareAndSwap(last, nil) {
+		return
+	}
+	last := s.lastFailure.Load()
+	if last == nil || s.scope.Now().Sub(*last) < recoveryTime {
+		return
+	}
+	isFirstToNotice := s.lastFailure.CompareAndSwap(last, nil)
+	if isFirstToNotice {
 		s.trouble.Recover("the processor has stopped failing")
 	}
 }

@@ -11,6 +11,7 @@ import (
 const (
 	DroppedByQuota        = "quota"
 	DroppedByProcessor    = "processor"
+	DroppedBySample       = "sample"
 	DroppedByDefaultRoute = "default_route"
 	DroppedInLoop         = "loop"
 )
@@ -31,6 +32,7 @@ type Metrics struct {
 	QuotaFileOK  *prometheus.GaugeVec   // throttle
 
 	ProcessorFailures *prometheus.CounterVec // processor, type, reason (failed, panic)
+	Redactions        *prometheus.CounterVec // processor, kind
 
 	OutputRecords   *prometheus.CounterVec // output
 	OutputDelivered *prometheus.CounterVec // output
@@ -101,6 +103,7 @@ func newMetrics(id string) *Metrics {
 		QuotaFileOK:  gauge("quota_file_ok", "Whether the quota file's latest content is the one in force.", "throttle"),
 
 		ProcessorFailures: counter("processor_failures_total", "Failures of a processor, which left the record as it was.", "processor", "type", "reason"),
+		Redactions:        counter("redactions_total", "Secrets that a redact step replaced.", "processor", "kind"),
 
 		OutputRecords:   counter("output_records_total", "Records addressed to an output, and those that its queue held at the start.", "output"),
 		OutputDelivered: counter("output_delivered_records_total", "Records that an output's destination acknowledged.", "output"),

@@ -1,0 +1,202 @@
+package process
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"hash"
+	"unsafe"
+
+	"github.com/tinylib/msgp/msgp"
+
+	"sluice/internal/config"
+	"sluice/internal/process/secrets"
+	"sluice/internal/record"
+)
+
+// hashBytes is how much of the HMAC is written. Two values in 2^64 would share it.
+const hashBytes = 16
+
+// reach says which of the values at some level of a record are searched.
+type reach struct {
+	all          bool // all but those in except; otherwise only those in only
+	secret       bool // they lie under a secret's key, and are masked without a search
+	only, except fieldSet
+}
+
+// masker replaces the secrets in one field's value at a time, and reuses its memory.
+type masker struct {
+	rules  *secrets.Rules
+	finder *secrets.Finder
+	with   string
+	hash   hash.Hash // nil if secrets become with
+	counts [secrets.KindCount]int
+
+	walker setWalker
+	// A map or list counts its values and not their bytes, so one of them can be replaced by splicing.
+	// spliced is the field's new value as far as copied, which is an offset into the old one.
+	original  record.Value
+	spliced   []byte
+	copied    int
+	err       error
+	text, sum []byte
+}
+
+func newMasker(rules *secrets.Rules, with string, hashKey config.Secret) *masker {
+	m := &masker{rules: rules, finder: secrets.NewFinder(rules), with: with}
+	if hashKey != "" {
+		m.hash = hmac.New(sha256.New, []byte(hashKey))
+	}
+	return m
+}
+
+// maskField returns the value with its secrets replaced, or nil if it has none. With an error, the
+// result is still to be used: each text that could not be searched is masked whole in it.
+func (m *masker) maskField(batch *record.Batch, key []byte, value record.Value, in reach) (record.Value, error) {
+	m.original, m.spliced, m.copied, m.err = value, m.spliced[:0], 0, nil
+	m.visitPair(key, value, in)
+	m.original = nil
+	if m.copied == 0 {
+		return nil, m.err
+	}
+	m.spliced = append(m.spliced, value[m.copied:]...)
+	return batch.Keep(m.spliced), m.err
+}
+
+func (m *masker) isExcepted(key []byte, in reach) bool {
+	defer m.walker.release(m.walker.mark())
+	excepted, _ := m.walker.enter(in.except, key)
+	return excepted
+}
+
+func (m *masker) wholeMask(batch *record.Batch) record.Value { return batch.NewText([]byte(m.with)) }
+
+// showKey returns a key for a message, unless the key has a secret in it.
+func (m *masker) showKey(key []byte) string {
+	spans, err := m.finder.Find(key)
+	if err != nil || len(spans) > 0 {
+		return m.with
+	}
+	return string(key)
+}
+
+func (m *masker) visitPair(key []byte, value record.Value, in reach) {
+	mark, excepted := m.walker.mark(), false
+	if len(in.except) > 0 {
+		excepted, in.except = m.walker.enter(in.except, key)
+	}
+	if !in.all {
+		in.all, in.only = m.walker.enter(in.only, key)
+	}
+	if !excepted && (in.all || len(in.only) > 0) {
+		kind := value.Kind()
+		in.secret = in.secret || m.rules.IsSecretKey(key, kind == record.Map || kind == record.Array, len(value))
+		m.visit(value, in)
+	}
+	m.walker.release(mark)
+}
+
+func (m *masker) visit(value record.Value, in reach) {
+	kind := value.Kind()
+	isNested := kind == record.Map || kind == record.Array
+	switch {
+	case kind <= record.Bool, !in.all && !isNested:
+		// A boolean, as under has_password, says only whether there is a secret.
+	case in.all && in.secret && (!isNested || len(in.except) == 0):
+		m.maskWhole(value, secrets.SecretKeys)
+	case kind == record.Map:
+		for key, inner := range value.Pairs() {
+			m.visitPair(key, inner, in)
+		}
+	case kind == record.Array:
+		in.only, in.except = m.walker.enterItem(in.only), m.walker.enterItem(in.except)
+		for item := range value.Items() {
+			m.visit(item, in)
+		}
+	case kind == record.Integer:
+		m.visitInteger(value)
+	case kind == record.String || kind == record.Binary:
+		m.visitText(value)
+	}
+}
+
+// visitInteger masks a number whose digits hold a secret, as they would in JSON that was not parsed.
+func (m *masker) visitInteger(value record.Value) {
+	const shortOfACard = 5 // bytes, for an integer of 32 bits
+	if len(value) <= shortOfACard && len(m.rules.Patterns) == 0 {
+		return
+	}
+	m.text = value.AppendText(m.text[:0])
+	spans, err := m.finder.Find(m.text)
+	if err != nil {
+		m.fail(value, err)
+	} else if len(spans) > 0 {
+		m.maskWhole(value, spans[0].Kind)
+	}
+}
+
+func (m *masker) visitText(value record.Value) {
+	text, _ := value.Text()
+	spans, err := m.finder.Find(text)
+	if err != nil {
+		m.fail(value, err)
+		return
+	}
+	m.text = m.text[:0]
+	done := 0
+	for _, span := range spans {
+		secret := text[span.Start:span.End]
+		if string(secret) == m.with {
+			continue // an earlier step has masked it
+		}
+		m.counts[span.Kind]++
+		m.text = append(m.text, text[done:span.Start]...)
+		m.text = append(m.text, span.Quote...)
+		m.text = m.appendMask(m.text, secret)
+		m.text = append(m.text, span.Quote...)
+		done = span.End
+	}
+	if done > 0 {
+		m.text = append(m.text, text[done:]...)
+		m.replace(value, m.text)
+	}
+}
+
+// maskWhole leaves a value that is empty, or masked already.
+func (m *masker) maskWhole(value record.Value, kind secrets.Kind) {
+	secret := value.AsText()
+	isEmpty := len(secret) == 0 || value.Len() == 0 && (value.Kind() == record.Map || value.Kind() == record.Array)
+	if isEmpty || string(secret) == m.with {
+		return
+	}
+	m.counts[kind]++
+	m.text = m.appendMask(m.text[:0], secret)
+	m.replace(value, m.text)
+}
+
+func (m *masker) fail(value record.Value, err error) {
+	m.err = err
+	m.replace(value, []byte(m.with))
+}
+
+func (m *masker) appendMask(dst, secret []byte) []byte {
+	if m.hash == nil {
+		return append(dst, m.with...)
+	}
+	m.hash.Reset()
+	m.hash.Write(secret)
+	m.sum = m.hash.Sum(m.sum[:0])
+	return hex.AppendEncode(dst, m.sum[:hashBytes])
+}
+
+// replace puts text in the place of a value, which is a piece of m.original after all earlier ones.
+func (m *masker) replace(value record.Value, text []byte) {
+	offset := int(uintptr(unsafe.Pointer(&value[0])) - uintptr(unsafe.Pointer(&m.original[0])))
+	m.spliced = append(m.spliced, m.original[m.copied:offset]...)
+	if value.Kind() == record.Binary {
+		m.spliced = msgp.AppendBytes(m.spliced, text)
+	} else {
+		m.spliced = msgp.AppendStringFromBytes(m.spliced, text)
+	}
+	m.copied = offset + len(value)
+}

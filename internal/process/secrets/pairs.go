@@ -1,0 +1,433 @@
+package secrets
+
+import (
+	"bytes"
+	"math/bits"
+	"slices"
+	"strings"
+)
+
+// pair is a secret's key in text, with how it is written. That says where its value ends.
+type pair struct {
+	strength  keyStrength
+	keyStart  int
+	separator byte   // = or :, or a space after a flag
+	keyQuote  string // the double quote around the key, as escaped there, if it has one
+	quoted    bool   // the key has quotes of either kind
+	encoded   bool   // the separator is written like %3D
+	spaced    bool   // a space follows the separator
+}
+
+// isProse reports whether the pair is written as in "token: abc", which may be a sentence's colon.
+func (p *pair) isProse() bool { return p.separator == ':' && !p.quoted && p.spaced }
+
+// findValue finds the value after the separator from start to end, if a secret's key comes before it.
+func (f *Finder) findValue(start, end int, separator byte) {
+	if start < f.valueEnd || start < f.authorityEnd {
+		return
+	}
+	p := pair{separator: separator, encoded: end-start > 1}
+	nameEnd := p.readKeyEnd(f.text, start)
+	p.strength = f.rules.strengthOf(f.text[:nameEnd])
+	if p.strength == noSecret {
+		return
+	}
+	p.keyStart = skipBack(f.text, nameEnd, nameByte)
+	switch next := byteAt(f.text, end); {
+	case separator == ':' && next == ':':
+		return // a module's path, as in auth::token::refresh
+	case separator == '=' && next == '>', separator == ':' && next == '=':
+		end++
+	}
+	f.addValue(&p, end)
+}
+
+// readKeyEnd returns where the key's name ends that comes before the separator at i.
+func (p *pair) readKeyEnd(text []byte, i int) int {
+	i = colourBefore(text, colourBefore(text, i))
+	i = keyEnd(text, skipBack(text, i, blank))
+	switch {
+	case byteAt(text, i-1) == '"':
+		p.keyQuote, p.quoted = quoteOf(quoteLevel(text, i-1)), true
+		i -= len(p.keyQuote)
+	case byteAt(text, i-1) == '\'':
+		p.quoted = true
+		i--
+	case hasSuffix(text[:i], "%22"):
+		p.quoted = true
+		i -= len("%22")
+	}
+	return keyEnd(text, i)
+}
+
+// findFlagValue finds the value in a command line's --password value. The flag's name starts at i.
+func (f *Finder) findFlagValue(i int) {
+	dashes := i - len("--")
+	if dashes < f.valueEnd || is(byteAt(f.text, dashes-1), nameByte) {
+		return
+	}
+	end := skip(f.text, i, nameByte)
+	if byteAt(f.text, end) != ' ' || byteAt(f.text, end+1) == '-' || hasPrefix(f.text[i:], "no-") {
+		return
+	}
+	p := pair{strength: f.rules.strengthOf(f.text[:end]), keyStart: dashes, separator: ' '}
+	if p.strength >= certain {
+		f.addValue(&p, end)
+	}
+}
+
+// findElementValue finds the text in <password>text</password>. The first tag's > is at i.
+func (f *Finder) findElementValue(i int) {
+	if i < f.valueEnd || f.rules.strengthOf(f.text[:i]) < certain {
+		return
+	}
+	start := skipBack(f.text, i, nameByte)
+	if byteAt(f.text, start-1) == ':' {
+		start = skipBack(f.text, start-1, nameByte)
+	}
+	if byteAt(f.text, start-1) != '<' {
+		return
+	}
+	length := bytes.IndexByte(f.text[i:], '<')
+	if length < 0 || byteAt(f.text, i+length+1) != '/' {
+		return
+	}
+	f.quotes.advance(f.text, i)
+	f.valueEnd = closingQuote(f.text[:i+length], i, f.quotes.level())
+	if f.valueEnd == i+length {
+		f.add(i+1, f.valueEnd, SecretKeys)
+	}
+}
+
+// addValue adds the value that starts at i, or after some space there.
+func (f *Finder) addValue(p *pair, i int) {
+	start := f.valueStart(p, i)
+	p.spaced = start > colourAfter(f.text, i)
+	if p.isProse() && (p.strength <= ambiguous || byteAt(f.text, p.keyStart-1) == '/') {
+		return // such as "PASS: TestRoutes" and "open /etc/passwd: no such file"
+	}
+	f.quotes.advance(f.text, start)
+	if p.keyQuote != "" {
+		// The key is surer evidence than the quotes before it, since a line may have been cut anywhere.
+		level, _, _ := quoteAt([]byte(p.keyQuote), 0)
+		f.quotes.closeFrom(level)
+	}
+	span := f.readValue(p, start)
+	f.valueEnd = max(f.valueEnd, span.End)
+	if span.Start < span.End && (p.strength != ifLong || span.End-span.Start >= minLongSecret) {
+		f.spans = append(f.spans, span)
+	}
+}
+
+// valueStart passes over the space after a separator.
+func (f *Finder) valueStart(p *pair, i int) int {
+	if p.keyQuote != "" {
+		i = skip(f.text, i, whitespace)
+		if p.keyQuote != `"` {
+			i = skipEscapedSpace(f.text, i)
+		}
+		return i
+	}
+	i = colourAfter(f.text, i)
+	start := colourAfter(f.text, skip(f.text, i, blank))
+	if p.separator == '=' && start > i && startsPair(f.text, start) {
+		return i // the value is empty, as in "password= user=ann"
+	}
+	return start
+}
+
+// readValue returns the secret in the value that starts at start. It is empty if there is none.
+func (f *Finder) readValue(p *pair, start int) Span {
+	text := f.text
+	level, inside, isQuoted := quoteAt(text, start)
+	switch first := byteAt(text, start); {
+	case isQuoted && level <= f.quotes.level() && followsString(byteAt(text, inside)):
+		return Span{} // the quote ends the string that the key lies in
+	case isQuoted:
+		f.quotes.closeFrom(level)
+		return Span{Start: inside, End: trimLineEnd(text, inside, closingQuote(text, inside, level))}
+	case first == '\'':
+		return Span{Start: start + 1, End: f.singleQuotedEnd(start + 1)}
+	case p.encoded && hasPrefix(text[start:], "%22"):
+		start += len("%22")
+		return Span{Start: start, End: f.wordEnd(p, start)}
+	case first == '{' || first == '[':
+		if p.strength <= ambiguous {
+			return Span{}
+		}
+		end := f.bracketsEnd(start)
+		if p.keyQuote == "" {
+			end = f.wordEnd(p, end)
+		}
+		if end-start == len("{}") {
+			return Span{}
+		}
+		return Span{Start: start, End: end, Quote: f.quoteOfBareValue(p)}
+	}
+	end := f.wordEnd(p, start)
+	if isNoValue(p, text[start:end]) {
+		return Span{}
+	}
+	return Span{Start: start, End: f.lastWordEnd(p, start, end), Quote: f.quoteOfBareValue(p)}
+}
+
+// quoteOfBareValue returns the quote that keeps JSON valid when the pair's value becomes text.
+func (f *Finder) quoteOfBareValue(p *pair) string {
+	if p.separator != ':' {
+		return ""
+	}
+	return p.keyQuote
+}
+
+// followsString reports whether a string's closing quote may be followed by c.
+func followsString(c byte) bool { return is(c, whitespace) || strings.IndexByte(`,:}])\"`, c) >= 0 }
+
+func trimLineEnd(text []byte, start, end int) int {
+	if end < len(text) {
+		return end
+	}
+	return max(start, skipBack(text, end, whitespace))
+}
+
+// endsString returns where the open string's closing quote starts, if the byte at i is that quote.
+func (f *Finder) endsString(i int) (start int, ends bool) {
+	if f.text[i] != '"' {
+		return 0, false
+	}
+	level := quoteLevel(f.text, i)
+	return i + 1 - len(quoteOf(level)), level <= f.quotes.level()
+}
+
+func (f *Finder) singleQuotedEnd(start int) int {
+	for i := start; i < len(f.text); i++ {
+		if end, ends := f.endsString(i); ends {
+			return max(start, end)
+		}
+		if f.text[i] == '\'' && byteAt(f.text, i-1) != '\\' && !is(byteAt(f.text, i+1), alphanumeric) {
+			return i
+		}
+	}
+	return trimLineEnd(f.text, start, len(f.text))
+}
+
+// bracketsEnd returns the end of the map or list at start. One that is not closed takes all it can.
+func (f *Finder) bracketsEnd(start int) int {
+	open := 0
+	for i := start; i < len(f.text); i++ {
+		switch f.text[i] {
+		case '{', '[':
+			open++
+		case '}', ']':
+			open--
+			if open == 0 {
+				return i + 1
+			}
+		case '"':
+			if end, ends := f.endsString(i); ends {
+				return end
+			}
+			level := quoteLevel(f.text, i)
+			end := closingQuote(f.text, i+1, level)
+			closing, after, _ := quoteAt(f.text, end)
+			if closing < level {
+				return end
+			}
+			i = after - 1
+		}
+	}
+	return trimLineEnd(f.text, start, len(f.text))
+}
+
+// wordEnd returns the end of a value without quotes.
+func (f *Finder) wordEnd(p *pair, start int) int {
+	end := start
+	for {
+		end = skip(f.text, end, nameByte)
+		if end == len(f.text) || is(f.text[end], whitespace) {
+			break
+		}
+		if quote, ends := f.endsString(end); ends {
+			end = max(start, quote)
+			break
+		}
+		if f.text[end] == '\\' {
+			escapeStart, escape := f.readEscape(end)
+			if breaksWord(escape) {
+				end = escapeStart
+				break
+			}
+			end = skip(f.text, end, backslash)
+			continue
+		}
+		if f.endsValue(p, end) {
+			break
+		}
+		end++
+	}
+	return trimPunctuation(f.text, start, end)
+}
+
+// endsValue reports whether the punctuation at i ends a value. A password may hold any character,
+// so it does only where the way that the pair is written says so.
+func (f *Finder) endsValue(p *pair, i int) bool {
+	c, beforeKey := f.text[i], byteAt(f.text, p.keyStart-1)
+	switch {
+	case p.encoded && (hasPrefix(f.text[i:], "%26") || hasPrefix(f.text[i:], "%22")):
+		return true
+	case p.encoded || beforeKey == '?' || beforeKey == '&':
+		return c == '&' || c == '#' || c == '"' && f.text[i-1] != '\\' && followsString(byteAt(f.text, i+1))
+	case p.quoted:
+		return c == ',' || c == '}' || c == ']'
+	}
+	return (c == '&' || c == ',' || c == ';') && startsPair(f.text, i+1)
+}
+
+// readEscape reads the backslashes at i. If they end in an escape of an open string, it returns where
+// that starts, and the text from its last backslash on. Each level of escaping doubles the backslashes.
+func (f *Finder) readEscape(i int) (start int, escape []byte) {
+	end := skip(f.text, i, backslash)
+	level := bits.TrailingZeros(uint(end - i))
+	if level > f.quotes.level() {
+		return end, nil
+	}
+	return end - 1<<level, f.text[end-1:]
+}
+
+func breaksLine(escape []byte) bool { return hasPrefix(escape, `\n`) || hasPrefix(escape, `\r`) }
+
+// breaksWord also knows a colour code, and the & before a query's next pair, which Go's JSON encoder escapes.
+func breaksWord(escape []byte) bool {
+	const ampersand = `\u0026`
+	return breaksLine(escape) || hasPrefix(escape, `\t`) || hasPrefix(escape, `\u001b`) || hasPrefix(escape, ampersand) && startsPair(escape, len(ampersand))
+}
+
+// startsPair reports whether a name and a separator start at i. Base64 that ends in = is no name.
+func startsPair(text []byte, i int) bool {
+	if byteAt(text, i) == '{' || byteAt(text, i) == '"' {
+		i++
+	}
+	end := skip(text, i, nameByte)
+	if end == i || is(text[i], digit) {
+		return false
+	}
+	if byteAt(text, end) == '"' {
+		end++
+	}
+	next := byteAt(text, end+1)
+	return byteAt(text, end) == ':' || byteAt(text, end) == '=' && next != '=' && (!is(next, whitespace) || end-i < minLongSecret)
+}
+
+// trimPunctuation leaves out what ends a value only because a list or a bracket around it goes on or ends.
+func trimPunctuation(text []byte, start, end int) int {
+	const closers, openers = ")]}>'", "([{<'"
+	var opened [len(openers)]bool
+	for i := range opened {
+		opened[i] = bytes.IndexByte(text[start:max(start, end-1)], openers[i]) >= 0
+	}
+	for ; end > start; end-- {
+		last := text[end-1]
+		closer := strings.IndexByte(closers, last)
+		if last != ',' && last != ';' && (closer < 0 || opened[closer]) || byteAt(text, end-2) == '\\' {
+			break
+		}
+	}
+	return end
+}
+
+var (
+	// emptyValues say that there is no secret, or only whether there is one.
+	emptyValues = strings.Fields("null nil <nil> None undefined true false True False")
+	// errorWords start the cause in a chain of errors, as in "cannot refresh token: connection refused".
+	errorWords = strings.Fields(`a an the no not cannot can't could couldn't failed failure unable error invalid missing expired
+		unexpected unknown bad wrong empty required must too is has was context connection dial rpc open read write
+		permission access unauthorized forbidden timeout timed request token secret secrets signature EOF Get Post`)
+	// schemes come before the credentials in an Authorization header, which then have no spaces.
+	schemes = strings.Fields("bearer basic token negotiate ntlm apikey api-key key bot jwt dpop ssws splunk")
+)
+
+func isNoValue(p *pair, word []byte) bool {
+	isWord := func(known string) bool { return known == string(word) }
+	return slices.ContainsFunc(emptyValues, isWord) || p.isProse() && slices.ContainsFunc(errorWords, isWord)
+}
+
+// lastWordEnd returns the end of a value that may go on after its first word, which ends at end.
+func (f *Finder) lastWordEnd(p *pair, start, end int) int {
+	text := f.text
+	first := text[start:end]
+	isScheme := slices.ContainsFunc(schemes, func(scheme string) bool { return strings.EqualFold(scheme, string(first)) })
+	switch {
+	case start == end:
+	case isScheme && byteAt(text, end) == ' ':
+		return max(end, f.credentialsEnd(p, skip(text, end, blank)))
+	case p.strength == authorization && p.separator == ':' && isAll(first, nameByte) && len(first) < minLongSecret && byteAt(text, end) == ' ':
+		return max(end, f.credentialsEnd(p, skip(text, end, blank)))
+	case p.strength == cookie:
+		return f.cookiesEnd(end)
+	case p.strength == password && p.isProse() && startsLine(text, p.keyStart):
+		for byteAt(text, end) == ' ' && !startsPair(text, end+1) {
+			next := f.wordEnd(p, end+1)
+			if next == end+1 {
+				break
+			}
+			end = next
+		}
+	}
+	return end
+}
+
+// credentialsEnd returns the end of the credentials that follow a scheme: one word, or
+// parameters with commas between them, as Digest and AWS have.
+func (f *Finder) credentialsEnd(p *pair, start int) int {
+	end := f.wordEnd(p, start)
+	if end == start {
+		return 0
+	}
+	word := bytes.TrimRight(f.text[start:end], "=")
+	if bytes.IndexByte(word, '=') >= 0 && (byteAt(f.text, end) == ',' || bytes.IndexByte(word, '"') >= 0) {
+		return f.lineEnd(end)
+	}
+	return end
+}
+
+// cookiesEnd returns the end of "a=1; b=2", whose first word ends at end.
+func (f *Finder) cookiesEnd(end int) int {
+	p := &pair{}
+	for byteAt(f.text, end) == ';' {
+		start := skip(f.text, end+1, blank)
+		next := f.wordEnd(p, start)
+		if next == start {
+			break
+		}
+		end = next
+	}
+	return end
+}
+
+// lineEnd returns the end of the line, or of the open string if that comes first.
+func (f *Finder) lineEnd(start int) int {
+	for i := start; i < len(f.text); i++ {
+		if quote, ends := f.endsString(i); ends {
+			return max(start, quote)
+		}
+		switch f.text[i] {
+		case '\n', '\r':
+			return i
+		case '\\':
+			escapeStart, escape := f.readEscape(i)
+			if breaksLine(escape) {
+				return escapeStart
+			}
+			i = skip(f.text, i, backslash) - 1
+		}
+	}
+	return len(f.text)
+}
+
+// startsLine reports whether only blanks come between i and the start of a line or of a string.
+func startsLine(text []byte, i int) bool {
+	if byteAt(text, i-1) == '\\' && byteAt(text, i) == 'n' { // the n of \n passes for part of a name
+		return true
+	}
+	before := text[:skipBack(text, i, blank)]
+	return len(before) == 0 || hasSuffix(before, "\n") || hasSuffix(before, `\n`) || hasSuffix(before, `"`)
+}
