@@ -8,12 +8,11 @@ env:
   PEERS: 127.0.0.1:24225,127.0.0.1:24226
 
 service:
-  # A flush takes at most storage.max_chunks_up chunks, and each tag has its own.
+  # A flush takes at most 128 chunks, and each tag has its own.
   flush: 0.5
   hot_reload: on
-  hot_reload.ensure_thread_safety: off
+  # Fluent Bit's chunks, and in .sluice the queues and quota counts.
   storage.path: ${STATE_DIR}/chunks
-  storage.max_chunks_up: 128
   scheduler.cap: 300
 
 pipeline:
@@ -34,8 +33,7 @@ pipeline:
     - name: sluice
       match: '*'
       workers: 1
-      retry_limit: no_limits
-      # Past this much backlog, Fluent Bit discards the oldest chunks.
+      # Chunks wait here only while a queue is full. Past this size, Fluent Bit discards the oldest.
       storage.total_limit_size: 2G
 
       type: forward

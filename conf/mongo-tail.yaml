@@ -9,9 +9,8 @@ env:
 service:
   flush: 1
   hot_reload: on
-  hot_reload.ensure_thread_safety: off
+  # Fluent Bit's chunks, and in .sluice the queues and quota counts.
   storage.path: ${STATE_DIR}/chunks
-  storage.max_chunks_up: 128
   scheduler.cap: 300
 
 pipeline:
@@ -27,8 +26,7 @@ pipeline:
     - name: sluice
       match: '*'
       workers: 2
-      retry_limit: no_limits
-      # Past this much backlog, Fluent Bit discards the oldest chunks.
+      # Chunks wait here only while a queue is full. Past this size, Fluent Bit discards the oldest.
       storage.total_limit_size: 2G
 
       type: file

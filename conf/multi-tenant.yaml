@@ -1,6 +1,6 @@
 # A Kubernetes node shared by tenants. Each namespace has a quota on this node and its own
-# collection; the platform's logs go to a Forward peer. Each output has a file as its secondary, so
-# that its outage does not stall the other.
+# collection; the platform's logs go to a Forward peer. Each output has its own queue, so neither
+# waits for the other.
 #   fluent-bit -e out_sluice.so -c multi-tenant.yaml
 # Edit the variables below, or delete one to take it from the environment.
 env:
@@ -10,12 +10,11 @@ env:
   METRICS_LISTEN: 127.0.0.1:2021
 
 service:
-  # A flush takes at most storage.max_chunks_up chunks, and each tag has its own.
+  # A flush takes at most 128 chunks, and each tag has its own.
   flush: 0.5
   hot_reload: on
-  hot_reload.ensure_thread_safety: off
+  # Fluent Bit's chunks, and in .sluice the queues and quota counts.
   storage.path: ${STATE_DIR}/chunks
-  storage.max_chunks_up: 128
   scheduler.cap: 300
 
 pipeline:
@@ -46,8 +45,7 @@ pipeline:
     - name: sluice
       match: '*'
       workers: 1
-      retry_limit: no_limits
-      # Past this much backlog, Fluent Bit discards the oldest chunks.
+      # Chunks wait here only while a queue is full. Past this size, Fluent Bit discards the oldest.
       storage.total_limit_size: 2G
 
       # Fluent Bit fills in variables only up to a value's first other closing brace, so they come first.
@@ -60,19 +58,11 @@ pipeline:
             collection: $kubernetes['namespace_name']
             expire_after: 14d
             indexes: [kubernetes.pod_name time _id]
-            secondary: tenants_fallback
           - name: platform
             type: forward
             servers: ${PEERS}
-            secondary: platform_fallback
-          - name: tenants_fallback
-            type: file
-            path: ${STATE_DIR}/fallback/tenants-%Y%m%d.jsonl
-          - name: platform_fallback
-            type: file
-            path: ${STATE_DIR}/fallback/platform-%Y%m%d.jsonl
         throttle:
-          # The event clock lets through a backlog that was within its quota when it was written.
+          # The container runtime sets the times, so the event clock can believe a backlog of any age.
           quotas:
             - {name: system, match_by: {kubernetes.namespace_name: kube-system}, bucket_size: -1}
             - {name: tenants, group_by: [kubernetes.namespace_name], bucket_size: 60000, duration: 60s, clock: event}

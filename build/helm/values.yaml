@@ -58,17 +58,16 @@ readinessProbe:
 config:
   service: |
     [SERVICE]
-        # A flush takes at most storage.max_chunks_up chunks, and each tag has its own.
-        Flush                           0.5
-        Grace                           20
-        HTTP_Server                     On
-        HTTP_Listen                     0.0.0.0
-        HTTP_Port                       2020
-        Hot_Reload.Ensure_Thread_Safety Off
-        storage.path                    /var/lib/sluice/chunks
-        storage.max_chunks_up           128
-        scheduler.cap                   300
-        storage.metrics                 On
+        # A flush takes at most 128 chunks, and each tag has its own.
+        Flush           0.5
+        Grace           20
+        HTTP_Server     On
+        HTTP_Listen     0.0.0.0
+        HTTP_Port       2020
+        # Fluent Bit's chunks, and in .sluice the queues and quota counts.
+        storage.path    /var/lib/sluice/chunks
+        scheduler.cap   300
+        storage.metrics On
   inputs: |
     [INPUT]
         Name             tail
@@ -98,8 +97,7 @@ config:
         Name                     sluice
         Match                    *
         Workers                  2
-        Retry_Limit              no_limits
-        # Past this much backlog, Fluent Bit discards the oldest chunks.
+        # Chunks wait here only while a queue is full. Past this size, Fluent Bit discards the oldest.
         storage.total_limit_size 2G
         Config_File              pipeline.yaml
   extraFiles:

@@ -96,4 +96,4 @@ spec:
       spec:
         accessModes: [ReadWriteOnce]
         resources:
-          requests: {storage: 10Gi} # above storage.total_limit_size
+          requests: {storage: 10Gi} # queue_limit, storage.total_limit_size, and the tenth that queues leave free

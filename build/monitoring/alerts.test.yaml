@@ -1,10 +1,10 @@
 # promtool test rules alerts.test.yaml
 rule_files: [alerts.yaml]
 tests:
-  - name: lost records count, and ones dropped on request do not
+  - name: lost records count, and ones dropped as invalid do not
     interval: 1m
     input_series:
-      - series: 'sluice_output_dropped_records_total{instance="a", output="db", reason="lost"}'
+      - series: 'sluice_output_dropped_records_total{instance="a", output="db", reason="queue_full"}'
         values: 0x10 5x10
       - series: 'sluice_output_dropped_records_total{instance="a", output="db", reason="invalid"}'
         values: 0+1x20
@@ -13,8 +13,8 @@ tests:
       - alertname: SluiceRecordsLost
         eval_time: 12m
         exp_alerts:
-          - exp_labels: {severity: critical, instance: a, output: db, reason: lost}
-            exp_annotations: {summary: "a lost records for output db"}
+          - exp_labels: {severity: critical, instance: a, output: db, reason: queue_full}
+            exp_annotations: {summary: "a lost records for output db: queue_full"}
 
   - name: a short outage is not reported
     interval: 1m
@@ -31,47 +31,97 @@ tests:
           - exp_labels: {severity: critical, instance: a, output: db}
             exp_annotations: {summary: "a cannot reach output db"}
 
-  - name: a busy output is not behind
+  - name: a busy output is not behind, and neither is one that is down
     interval: 1m
     input_series:
-      - series: 'sluice_output_pending_records{instance="a", output="db"}'
-        values: 100x40
-      - series: 'sluice_output_retried_records_total{instance="a", output="db"}'
-        values: 0+10x40
+      - series: 'sluice_queue_oldest_age_seconds{instance="a", output="db"}'
+        values: 0+60x40
       - series: 'sluice_output_up{instance="a", output="db"}'
         values: 1x40
-      - series: 'sluice_output_pending_records{instance="b", output="db"}'
-        values: 100x40
-      - series: 'sluice_output_retried_records_total{instance="b", output="db"}'
-        values: 0x40
+      - series: 'sluice_queue_oldest_age_seconds{instance="b", output="db"}'
+        values: 2x40
       - series: 'sluice_output_up{instance="b", output="db"}'
         values: 1x40
+      - series: 'sluice_queue_oldest_age_seconds{instance="c", output="db"}'
+        values: 0+60x40
+      - series: 'sluice_output_up{instance="c", output="db"}'
+        values: 0x40
     alert_rule_test:
-      - {alertname: SluiceOutputBehind, eval_time: 10m, exp_alerts: []}
+      - {alertname: SluiceOutputBehind, eval_time: 20m, exp_alerts: []}
       - alertname: SluiceOutputBehind
         eval_time: 30m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, output: db}
             exp_annotations: {summary: "Output db of a is up, but refuses records or is slow"}
 
-  - name: a hold_limit of 0 is not full
+  - name: a queue fills, and a limit of 0 is no share
     interval: 1m
     input_series:
-      - series: 'sluice_held_bytes{instance="a"}'
+      - series: 'sluice_queue_bytes{instance="a", output="db"}'
         values: 50x10 90x10
-      - series: 'sluice_hold_limit_bytes{instance="a"}'
+      - series: 'sluice_queue_limit_bytes{instance="a", output="db"}'
         values: 100x20
-      - series: 'sluice_held_bytes{instance="b"}'
-        values: 0x20
-      - series: 'sluice_hold_limit_bytes{instance="b"}'
+      - series: 'sluice_queue_bytes{instance="b", output="db"}'
+        values: 5x20
+      - series: 'sluice_queue_limit_bytes{instance="b", output="db"}'
         values: 0x20
     alert_rule_test:
-      - {alertname: SluiceHoldNearlyFull, eval_time: 10m, exp_alerts: []}
-      - alertname: SluiceHoldNearlyFull
+      - {alertname: SluiceQueueNearlyFull, eval_time: 10m, exp_alerts: []}
+      - alertname: SluiceQueueNearlyFull
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, output: db}
+            exp_annotations: {summary: "The queue of db on a is at 90% of its limit"}
+
+  - name: a queue that is mostly full is reported, and one that was for a moment is not
+    interval: 1m
+    input_series:
+      - series: 'sluice_queue_full{instance="a", output="db"}'
+        values: 0x10 1 1 0 1 1
+      - series: 'sluice_queue_full{instance="b", output="db"}'
+        values: 0x13 1 0
+    alert_rule_test:
+      - {alertname: SluiceQueueFull, eval_time: 11m, exp_alerts: []}
+      - alertname: SluiceQueueFull
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, output: db}
+            exp_annotations: {summary: "The queue of db on a is full"}
+
+  - name: damage is reported when it is found at the start, and later
+    interval: 1m
+    input_series:
+      - series: 'sluice_queue_damaged_frames_total{instance="a", output="db"}'
+        values: 1x30 2x10
+      - series: 'sluice_queue_damaged_frames_total{instance="b", output="db"}'
+        values: 0x40
+    alert_rule_test:
+      - {alertname: SluiceQueueDamaged, eval_time: 25m, exp_alerts: []}
+      - alertname: SluiceQueueDamaged
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, output: db}
+            exp_annotations: {summary: "A part of the queue of db on a could not be read"}
+      - alertname: SluiceQueueDamaged
+        eval_time: 33m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, output: db}
+            exp_annotations: {summary: "A part of the queue of db on a could not be read"}
+
+  - name: a backlog without an output is reported
+    interval: 1m
+    input_series:
+      - series: 'sluice_orphaned_queue_bytes{instance="a"}'
+        values: 4096x20
+      - series: 'sluice_orphaned_queue_bytes{instance="b"}'
+        values: 0x20
+    alert_rule_test:
+      - {alertname: SluiceQueueOrphaned, eval_time: 10m, exp_alerts: []}
+      - alertname: SluiceQueueOrphaned
         eval_time: 18m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
-            exp_annotations: {summary: "a has used 90% of hold_limit"}
+            exp_annotations: {summary: "a has a backlog that no output sends"}
 
   - name: the secondary's alert ends by itself
     interval: 1m

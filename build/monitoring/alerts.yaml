@@ -3,10 +3,10 @@ groups:
   - name: sluice
     rules:
       - alert: SluiceRecordsLost
-        expr: increase(sluice_output_dropped_records_total{reason="lost"}[15m]) > 0
+        expr: increase(sluice_output_dropped_records_total{reason!="invalid"}[15m]) > 0
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} lost records for output {{ $labels.output }}"
+          summary: "{{ $labels.instance }} lost records for output {{ $labels.output }}: {{ $labels.reason }}"
 
       - alert: SluiceOutputDown
         expr: sluice_output_up == 0
@@ -16,18 +16,41 @@ groups:
           summary: "{{ $labels.instance }} cannot reach output {{ $labels.output }}"
 
       - alert: SluiceOutputBehind
-        expr: min_over_time(sluice_output_pending_records[15m]) > 0 and increase(sluice_output_retried_records_total[15m]) > 0 and sluice_output_up == 1
+        expr: sluice_queue_oldest_age_seconds > 600 and sluice_output_up == 1
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "Output {{ $labels.output }} of {{ $labels.instance }} is up, but refuses records or is slow"
 
-      - alert: SluiceHoldNearlyFull
-        expr: sluice_held_bytes / sluice_hold_limit_bytes > 0.8
+      - alert: SluiceQueueNearlyFull
+        expr: sluice_queue_bytes / (sluice_queue_limit_bytes > 0) > 0.8
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} has used {{ $value | humanizePercentage }} of hold_limit"
+          summary: "The queue of {{ $labels.output }} on {{ $labels.instance }} is at {{ $value | humanizePercentage }} of its limit"
+
+      # A full queue has room again for a moment after each write, so one sample says little.
+      - alert: SluiceQueueFull
+        expr: avg_over_time(sluice_queue_full[5m]) > 0.5
+        labels: {severity: critical}
+        annotations:
+          summary: "The queue of {{ $labels.output }} on {{ $labels.instance }} is full"
+
+      # Damage may be found at the start, before the first scrape, so a new series counts too.
+      - alert: SluiceQueueDamaged
+        expr: >-
+          increase(sluice_queue_damaged_frames_total[15m]) > 0
+          or (sluice_queue_damaged_frames_total > 0 unless sluice_queue_damaged_frames_total offset 15m)
+        labels: {severity: critical}
+        annotations:
+          summary: "A part of the queue of {{ $labels.output }} on {{ $labels.instance }} could not be read"
+
+      - alert: SluiceQueueOrphaned
+        expr: sluice_orphaned_queue_bytes > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has a backlog that no output sends"
 
       - alert: SluiceSecondaryInUse
         expr: increase(sluice_output_diverted_records_total[15m]) > 0

@@ -3,13 +3,11 @@ package docs
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	"sluice/internal/config"
 	"sluice/internal/fluentconf"
-	"sluice/internal/pipeline"
 	"sluice/tests/agent"
 	"sluice/tests/packaging/shipped"
 )
@@ -45,9 +43,9 @@ func TestShippedLoadWithoutAWarning(t *testing.T) {
 // The promises of docs/delivery.md rest on these settings.
 func TestShippedAreDurable(t *testing.T) {
 	wanted := map[string]map[string]string{ // "" is any value
-		"service": {"storage.path": "", "hot_reload.ensure_thread_safety": "off"},
+		"service": {"storage.path": ""},
 		"input":   {"storage.type": "filesystem"},
-		"output":  {"retry_limit": "no_limits", "workers": "", "storage.total_limit_size": ""},
+		"output":  {"workers": "", "storage.total_limit_size": ""},
 	}
 	eachShipped(t, func(t *testing.T, name string, text []byte) {
 		if !fluentconf.Recognize(text) {
@@ -64,26 +62,11 @@ func TestShippedAreDurable(t *testing.T) {
 					t.Errorf("%s: needs %s %s", section.Origin, name, want)
 				}
 			}
-			if section.Kind == "output" {
-				checkSecondaries(t, pipeline.FromKeys(&report, section.Origin, func(name string) (string, config.Origin, bool) {
-					key, ok := section.Find(name)
-					if !ok {
-						return "", key.Origin, false
-					}
-					return file.Expand(key), key.Origin, true
-				}))
+			input, _ := section.Find("name")
+			pause, _ := section.Find("storage.pause_on_chunks_overlimit")
+			if input.Value == "tail" && !strings.EqualFold(pause.Value, "on") {
+				t.Errorf("%s: without storage.pause_on_chunks_overlimit, tail can outrun sluice until chunks are discarded", section.Origin)
 			}
 		}
 	})
-}
-
-func checkSecondaries(t *testing.T, root config.Node) {
-	outputs := root.Key("outputs").Items()
-	for _, output := range outputs {
-		name := output.Key("name").Text()
-		isSecondary := slices.ContainsFunc(outputs, func(other config.Node) bool { return other.Key("secondary").Text() == name })
-		if len(outputs) > 1 && !isSecondary && !output.Has("secondary") {
-			t.Errorf("an outage of %s would stall the other outputs: give it a secondary", name)
-		}
-	}
 }

@@ -10,5 +10,6 @@ outputs:
     connection_string: ${MONGO_URI}
     database: logs
     collection: $kubernetes['namespace_name']
+    queue_limit: 6g
     expire_after: 14d
     indexes: [kubernetes.pod_name time _id]
