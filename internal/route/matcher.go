@@ -20,6 +20,7 @@ type Matcher struct {
 	routes []int
 
 	pods       podCache
+	source     *record.Source // of the records that pods was filled from
 	numbers    []int // the memory of every podMatch
 	candidates []int
 	search     regex.Matcher
@@ -74,7 +75,7 @@ func (m *Matcher) appendTaken(routes, positions []int, r *record.Record) []int {
 
 // matchPod tries the selectors once for each pod of the chunk.
 func (m *Matcher) matchPod(r *record.Record) podMatch {
-	key := podKey{kubernetes: unsafe.SliceData(r.Get(kubernetesPath)), source: r.Source}
+	key := podKey{kubernetes: unsafe.SliceData(r.Get(kubernetesPath))}
 	if key.kubernetes == nil && m.router.readsPods && hasLiftedKeys(r) {
 		// No address stands for these keys. The match is not kept, so the next one may have its memory.
 		kept := len(m.numbers)
@@ -85,12 +86,12 @@ func (m *Matcher) matchPod(r *record.Record) podMatch {
 	if m.router.readsNamespaceLabels {
 		key.namespace = unsafe.SliceData(r.Get(kubernetesNamespacePath))
 	}
-	if match, ok := m.pods.get(key); ok {
-		return match
+	if match := m.pods.get(key); match != nil && r.Source == m.source {
+		return *match
 	}
-	if m.pods.count == maxCachedPods {
+	if m.pods.count == maxCachedPods || r.Source != m.source {
 		m.pods.clear()
-		m.numbers = m.numbers[:0]
+		m.numbers, m.source = m.numbers[:0], r.Source
 	}
 	match := m.trySelectors(r)
 	m.pods.add(key, match)

@@ -1,17 +1,9 @@
 package route
 
-import (
-	"unsafe"
+import "unsafe"
 
-	"sluice/internal/record"
-)
-
-// podKey stands for all that selectors read of a record: a batch gives equal maps one address, and never
-// changes the bytes there.
-type podKey struct {
-	kubernetes, namespace *byte
-	source                *record.Source
-}
+// podKey stands for a pod's metadata: a batch gives equal maps one address, and never changes the bytes there.
+type podKey struct{ kubernetes, namespace *byte }
 
 // podMatch is what the selectors have found for a pod.
 type podMatch struct {
@@ -38,7 +30,7 @@ type podSlot struct {
 
 // slot returns the slot that has key, or else the empty one where it belongs.
 func (c *podCache) slot(key podKey) *podSlot {
-	addresses := uintptr(unsafe.Pointer(key.kubernetes)) ^ uintptr(unsafe.Pointer(key.namespace))<<20 ^ uintptr(unsafe.Pointer(key.source))<<10
+	addresses := uintptr(unsafe.Pointer(key.kubernetes)) ^ uintptr(unsafe.Pointer(key.namespace))<<20
 	hash := uint64(addresses) * 0x9e3779b97f4a7c15
 	for i := int(hash >> 40); ; i++ {
 		if slot := &c.slots[i&(len(c.slots)-1)]; slot.key == key || !slot.used {
@@ -47,12 +39,14 @@ func (c *podCache) slot(key podKey) *podSlot {
 	}
 }
 
-func (c *podCache) get(key podKey) (podMatch, bool) {
-	if c.count == 0 {
-		return podMatch{}, false
+// get returns nil for an unknown pod. The match is valid until the next add.
+func (c *podCache) get(key podKey) *podMatch {
+	if c.count > 0 {
+		if slot := c.slot(key); slot.used {
+			return &slot.match
+		}
 	}
-	slot := c.slot(key)
-	return slot.match, slot.used
+	return nil
 }
 
 func (c *podCache) add(key podKey, match podMatch) {
