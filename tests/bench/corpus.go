@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -35,12 +34,8 @@ type message struct {
 	numbers []int
 }
 
-func newCorpus(accessLog string, s shape) ([]message, error) {
-	text, err := os.ReadFile(accessLog)
-	if err != nil {
-		return nil, err
-	}
-	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
+// newCorpus makes messages from the lines of an access log.
+func newCorpus(lines []string, s shape) ([]message, error) {
 	corpus := make([]message, corpusMessages)
 	for m := range corpus {
 		tag := fmt.Sprintf("kube.%s", podName(m%pods))

@@ -27,10 +27,12 @@ type job struct {
 	native bool
 	// onDisk gives Fluent Bit filesystem storage, and with that sluice its state folder.
 	onDisk bool
+	// node is set for a job that reads container logs, and nil for one that is sent Forward messages.
+	node *node
 }
 
 func jobs() []job {
-	return []job{
+	return append([]job{
 		{name: "route", workers: 1, scale: 1, longer: 1, native: true},
 		{name: "route-on-disk", workers: 1, scale: 1, longer: 1, native: true, onDisk: true},
 		{name: "enrich", work: enrich, workers: 1, scale: 1, longer: 1, native: true},
@@ -40,7 +42,7 @@ func jobs() []job {
 		{name: "enrich-two-workers", work: enrich, workers: 2, scale: 1, longer: 1},
 		{name: "ten-times-the-setup", workers: 1, scale: 10, longer: 1},
 		{name: "ten-times-the-records", workers: 1, scale: 1, longer: 10},
-	}
+	}, nodeJobs()...)
 }
 
 // proofs returns pieces of msgpack that only records which got the work hold.

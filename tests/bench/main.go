@@ -12,12 +12,19 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
+
+	"sluice/internal/testenv/kubetest"
 )
 
 type bench struct {
 	plugin, otherPlugin, data string
 	records, rounds           int
 	contenders                string
+	quietTime                 time.Duration
+
+	cluster  *kubetest.Cluster // nil until a node job runs
+	podsMade int
 }
 
 // standing is one job's medians, by contender.
@@ -34,10 +41,15 @@ func main() {
 	flag.StringVar(&b.data, "data", "../shared/data", "the public test data")
 	flag.IntVar(&b.records, "records", 960_000, "records in each run")
 	flag.IntVar(&b.rounds, "rounds", 5, "runs of each contender, in turn")
+	flag.DurationVar(&b.quietTime, "quiet", 20*time.Second, "how long each run on a quiet node is measured")
 	only := flag.String("jobs", "", "a regular expression that chooses jobs by name, idle among them")
 	chart := flag.String("chart", "", "a file to draw the results in, as SVG")
 	flag.Parse()
-	if err := b.run(*only, *chart); err != nil {
+	err := b.run(*only, *chart)
+	if b.cluster != nil {
+		b.cluster.Close()
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
@@ -54,7 +66,11 @@ func (b *bench) run(only, chart string) error {
 		b.otherPlugin, _ = filepath.Abs(b.otherPlugin)
 	}
 	b.data, _ = filepath.Abs(b.data)
-	accessLog := filepath.Join(b.data, "access-log", "access.log")
+	text, err := os.ReadFile(filepath.Join(b.data, "access-log", "access.log"))
+	if err != nil {
+		return err
+	}
+	accessLog := strings.Split(strings.TrimSpace(string(text)), "\n")
 	corpus, err := newCorpus(accessLog, shape{})
 	if err != nil {
 		return err
@@ -90,9 +106,10 @@ func (b *bench) run(only, chart string) error {
 	return os.WriteFile(chart, draw(standings), 0o644)
 }
 
-func (b *bench) measure(j job, accessLog string) (standing, error) {
+func (b *bench) measure(j job, accessLog []string) (standing, error) {
 	s := standing{j, map[string]result{}}
-	corpus, err := newCorpus(accessLog, j.shape)
+	trial, cleanUp, err := b.prepare(j, accessLog)
+	defer cleanUp()
 	if err != nil {
 		return s, err
 	}
@@ -103,7 +120,7 @@ func (b *bench) measure(j job, accessLog string) (standing, error) {
 	cpu, rate, memory := map[string][]float64{}, map[string][]float64{}, map[string][]float64{}
 	for range max(b.rounds/j.longer, 1) {
 		for _, c := range contenders {
-			r, err := b.trial(j, c, corpus)
+			r, err := trial(c)
 			if err != nil {
 				return s, fmt.Errorf("%s, %s: %w", j.name, c, err)
 			}
@@ -117,6 +134,9 @@ func (b *bench) measure(j job, accessLog string) (standing, error) {
 		if c == floor {
 			perSecond = "paced"
 		}
+		if j.node != nil && j.node.quiet {
+			perSecond = fmt.Sprintf("%.2f%% core", r.cpuPerRecord*r.perSecond/1e4)
+		}
 		if cpu[native] != nil {
 			ratio = fmt.Sprintf("%.2f", median(cpu[native])/r.cpuPerRecord)
 		}
@@ -127,6 +147,16 @@ func (b *bench) measure(j job, accessLog string) (standing, error) {
 		fmt.Printf("%-22s sluice takes %.2f times the CPU of the other build\n", j.name, median(cpu[sluice])/median(cpu[other]))
 	}
 	return s, nil
+}
+
+// prepare makes a job's input, and returns the function that runs a contender on it once.
+func (b *bench) prepare(j job, accessLog []string) (trial func(contender string) (result, error), cleanUp func(), err error) {
+	if j.node != nil {
+		n, err := b.prepareNode(j, accessLog)
+		return n.trial, func() { os.RemoveAll(n.dir) }, err
+	}
+	corpus, err := newCorpus(accessLog, j.shape)
+	return func(contender string) (result, error) { return b.trial(j, contender, corpus) }, func() {}, err
 }
 
 // choose returns those of a job's contenders that the flags ask for, with the other build if there is one.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -21,19 +22,30 @@ type ledger struct {
 	proofs   []string // text that only the job's own work puts into records
 	proven   map[string]int
 	failure  error
+	// everyRecord is text that each record must hold, and mark precedes its number.
+	everyRecord []string
+	mark        string
+}
+
+func newLedger(j job, records int) *ledger {
+	l := &ledger{seen: make([]bool, records), proofs: j.proofs(), proven: map[string]int{}, mark: numberMark}
+	if j.node != nil {
+		l.mark, l.everyRecord = lineMark, []string{"\xb1pod-template-hash", "\xabcost-center"}
+	}
+	return l
 }
 
 func (l *ledger) take(tag string, entries []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, proof := range l.proofs {
+	for _, proof := range slices.Concat(l.proofs, l.everyRecord) {
 		l.proven[proof] += bytes.Count(entries, []byte(proof))
 	}
 	if !bytes.HasPrefix([]byte(tag), []byte("tenant.team-")) {
 		l.failure = fmt.Errorf("records arrived with the tag %q", tag)
 	}
 	for {
-		_, rest, found := bytes.Cut(entries, []byte(numberMark))
+		_, rest, found := bytes.Cut(entries, []byte(l.mark))
 		if entries = rest; !found {
 			return
 		}

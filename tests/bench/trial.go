@@ -55,8 +55,27 @@ func (a *agent) close() {
 	}
 }
 
-func (b *bench) start(j job, contender string, records int) (a *agent, err error) {
-	a = &agent{ledger: &ledger{seen: make([]bool, records), proofs: j.proofs(), proven: map[string]int{}}}
+// start launches an agent with a forward input, and waits until that listens.
+func (b *bench) start(j job, contender string, records int) (*agent, error) {
+	port, release, err := testenv.ReservePort()
+	if err != nil {
+		return new(agent), err
+	}
+	a, err := b.launch(j, contender, newLedger(j, records), func(s setup) map[string]string {
+		files := map[string]func() map[string]string{floor: s.null, native: s.native, sluice: s.sluice, other: s.sluice}[contender]()
+		files["fluent-bit.conf"], files["parsers.conf"] = j.service(port)+files["fluent-bit.conf"], parsers
+		return files
+	})
+	a.input, a.stop = testenv.Loopback(port), append(a.stop, release)
+	if err != nil {
+		return a, err
+	}
+	return a, a.AwaitListening(a.input)
+}
+
+// launch starts the peers, and Fluent Bit on the files that configure makes. The caller closes the agent, even after an error.
+func (b *bench) launch(j job, contender string, l *ledger, configure func(setup) map[string]string) (a *agent, err error) {
+	a = &agent{ledger: l}
 	s := setup{job: j, database: filepath.Join(b.data, "maxmind", "GeoIP2-City-Test.mmdb")}
 	for range 2 * j.scale {
 		listener, err := startPeer(a.ledger)
@@ -65,19 +84,12 @@ func (b *bench) start(j job, contender string, records int) (a *agent, err error
 		}
 		s.peers, a.stop = append(s.peers, listener.Addr()), append(a.stop, func() { listener.Close() })
 	}
-	port, release, err := testenv.ReservePort()
-	if err != nil {
-		return a, err
-	}
 	dir, err := os.MkdirTemp("", "sluice-bench")
 	if err != nil {
 		return a, err
 	}
-	a.input, a.stop = testenv.Loopback(port), append(a.stop, release, func() { os.RemoveAll(dir) })
-
-	files := map[string]func() map[string]string{floor: s.null, native: s.native, sluice: s.sluice, other: s.sluice}[contender]()
-	files["fluent-bit.conf"], files["parsers.conf"] = j.service(port)+files["fluent-bit.conf"], parsers
-	for name, text := range files {
+	a.stop = append(a.stop, func() { os.RemoveAll(dir) })
+	for name, text := range configure(s) {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			return a, err
 		}
@@ -94,7 +106,7 @@ func (b *bench) start(j job, contender string, records int) (a *agent, err error
 		return a, err
 	}
 	a.stop = append(a.stop, a.Kill)
-	return a, a.AwaitListening(a.input)
+	return a, nil
 }
 
 func (b *bench) trial(j job, contender string, corpus []message) (result, error) {
@@ -130,6 +142,12 @@ func (l *ledger) verdict(records int) error {
 	for _, proof := range l.proofs {
 		if l.proven[proof] < records/100 {
 			return fmt.Errorf("only %d of %d records hold %q", l.proven[proof], records, proof)
+		}
+	}
+	for _, text := range l.everyRecord {
+		// Many more would mean that lines were not joined. On a busy machine, time-outs split a few.
+		if l.proven[text] < records || l.proven[text] > records+records/100 {
+			return fmt.Errorf("%d records were written, and %d arrived with %q", records, l.proven[text], text)
 		}
 	}
 	return l.failure

@@ -175,7 +175,26 @@ contexts: [{name: test, context: {cluster: test, user: test}}]
 clusters: [{name: test, cluster: {server: "https://ADDR", certificate-authority: "CA"}}]
 users: [{name: test, user: {tokenFile: token}}]
 `)
-	return path, errors.Join(os.WriteFile(path, []byte(text), 0o600), os.WriteFile(filepath.Join(dir, "token"), []byte(token), 0o600))
+	return path, errors.Join(
+		os.WriteFile(path, []byte(text), 0o600),
+		os.WriteFile(filepath.Join(dir, "token"), []byte(token), 0o600),
+		// Fluent Bit's filter reads the token only if it finds this file too.
+		os.WriteFile(filepath.Join(dir, "namespace"), []byte("default"), 0o600))
+}
+
+// Filter returns the section for Fluent Bit's own kubernetes filter, which more keys may follow.
+// WriteKubeconfig has written to dir, and tail reads the folder logs under the tag kube.*.
+func (c *Cluster) Filter(dir, logs string) string {
+	return fmt.Sprintf(`[FILTER]
+    Name                kubernetes
+    Match               kube.*
+    Kube_URL            https://%s
+    Kube_CA_File        %s
+    Kube_Token_File     %s/token
+    Kube_Namespace_File %[3]s/namespace
+    Kube_Tag_Prefix     kube%s.
+    Namespace_Labels    On
+`, c.Addr, c.CAFile, dir, strings.ReplaceAll(logs, "/", "."))
 }
 
 // Shared is a cluster that the tests of one package share, since a start takes seconds. The zero Shared is ready.
