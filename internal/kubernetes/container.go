@@ -110,9 +110,8 @@ func (p *pass) describe(c *container) {
 }
 
 func (p *pass) lookUp(names record.ContainerLog) (*cluster.Pod, *cluster.Namespace) {
-	if p.example != nil {
-		pod := &cluster.Pod{Labels: p.example.Labels, Annotations: p.example.Annotations, Node: p.stage.settings.NodeName}
-		return pod, &cluster.Namespace{Labels: p.example.NamespaceLabels}
+	if assumed := p.stage.assumed; assumed != nil {
+		return assumed.pod, assumed.namespace
 	}
 	cache := p.stage.cache
 	pod := cache.Pod(names)

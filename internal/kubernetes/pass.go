@@ -16,10 +16,9 @@ type pass struct {
 	tag   string
 	now   time.Time
 
-	// A trial works on copies of the containers. With an example, it takes that for every pod.
-	trial   bool
-	copies  map[containerKey]*container
-	example *Example
+	// A trial works on copies of the containers.
+	trial  bool
+	copies map[containerKey]*container
 
 	// lastFile is the file of the record before, and lastContainer is nil if that is no container's.
 	lastFile      []byte
@@ -76,6 +75,10 @@ func (p *pass) readLine(r *record.Record, file []byte) bool {
 		return false
 	}
 	c := p.containerOf(file)
+	assumesPod := p.stage.assumed != nil && p.stage.assumed.file != nil
+	if c == nil && assumesPod {
+		c = p.containerOf(p.stage.assumed.file)
+	}
 	if c == nil {
 		return false
 	}
@@ -88,8 +91,11 @@ func (p *pass) readLine(r *record.Record, file []byte) bool {
 	} else {
 		ok = p.parser.parse(line, &next, p.batch)
 	}
-	if !ok {
+	if !ok && !assumesPod {
 		return false
+	}
+	if !ok {
+		next = piece{time: r.Time, text: line}
 	}
 	if extras > 0 {
 		next.extra = p.encodeExtras(view, extras)
@@ -145,7 +151,7 @@ func (p *pass) findContainer(file []byte) *container {
 		return c
 	}
 	key := containerKey{p.tag, string(file)}
-	if original := p.stage.containers[key]; original != nil && p.example == nil {
+	if original := p.stage.containers[key]; original != nil {
 		c = original.clone()
 	} else {
 		c = newContainer(key, p.now.Add(podWait))

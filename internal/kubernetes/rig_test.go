@@ -134,15 +134,18 @@ func (r *rig) start(memory Memory) {
 	must(r.t, report.Err())
 	r.Stage = stage
 	storage := Storage{Folder: r.folder, Memory: memory, Aborted: func(number uint64) bool { return r.aborted[number] }}
-	must(r.t, stage.Start(storage, func(tag string, fill func(*record.Batch, uint64)) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		var batch record.Batch
-		r.number++
-		fill(&batch, r.number)
-		r.results = append(r.results, resultsOf(&batch, tag)...)
-		stage.Queued(r.number)
-	}))
+	must(r.t, stage.Open(storage))
+	stage.Start(r.emit)
+}
+
+func (r *rig) emit(tag string, fill func(*record.Batch, uint64)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var batch record.Batch
+	r.number++
+	fill(&batch, r.number)
+	r.results = append(r.results, resultsOf(&batch, tag)...)
+	r.Queued(r.number)
 }
 
 // restart also stands for a crash, since Close writes no pieces.
@@ -192,7 +195,7 @@ func (r *rig) flush(entries ...[]byte) []result {
 // advance moves the clock, and returns the records that have left.
 func (r *rig) advance(d time.Duration) []result {
 	r.elapsed.Add(int64(d))
-	r.releaseDue(false)
+	r.releaseDue(r.emit, false)
 	return r.take()
 }
 

@@ -47,10 +47,17 @@ func (m *Multiline) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// check reports what decoding cannot know.
+// check reads path_key, and reports what decoding cannot know.
 func (s *Settings) check() {
 	if at := s.At.Key("node_name"); at.Kind() == config.Scalar && strings.TrimSpace(s.NodeName) == "" {
 		at.Errorf("is empty; in a pod, fill a variable from the field spec.nodeName")
+	}
+	if s.PathKey != "" {
+		key, err := record.ParseKey(s.PathKey)
+		if err != nil {
+			s.At.Key("path_key").Errorf("%v", err)
+		}
+		s.PathKey = key
 	}
 	if s.PathKey == "log" {
 		s.At.Key("path_key").Errorf("cannot be log, which holds the line")

@@ -2,7 +2,6 @@ package kubernetes
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -16,15 +15,16 @@ import (
 )
 
 // Stage turns container lines into records. It is safe for concurrent use, and works on one batch at a time.
-// Until Start it touches neither the disk nor the network, and only Trial and Preview may be called.
+// Without Open it keeps its state in memory, and without Start it asks no API server and has no timer.
 type Stage struct {
 	settings  *Settings
 	multiline *multilineChooser
 	scope     telemetry.Scope
 	cache     *cluster.Cache
 
-	watch *cluster.Watch // nil before Start
-	emit  Emit
+	assumed *assumption    // nil unless an example stands in for the API server
+	watch   *cluster.Watch // nil before Start, and with an example
+	folder  string
 	// answerDeadline ends the wait for the API server's first answer. It is zero if labels were restored.
 	answerDeadline time.Time
 	restored       bool // an earlier run left pieces
@@ -53,6 +53,7 @@ func New(settings *Settings, scope telemetry.Scope, metrics telemetry.Kubernetes
 		multiline:  newMultilineChooser(settings.Multiline),
 		scope:      scope,
 		cache:      cluster.NewCache(),
+		lastSweep:  scope.Now(),
 		containers: map[containerKey]*container{},
 		waiting:    map[*stream]bool{},
 		wake:       make(chan struct{}, 1),
@@ -70,52 +71,30 @@ func New(settings *Settings, scope telemetry.Scope, metrics telemetry.Kubernetes
 // If it cannot take records now it does not call fill, and is asked again.
 type Emit func(tag string, fill func(batch *record.Batch, number uint64))
 
-// Storage says where the stage's state is.
-type Storage struct {
-	// Folder is made if need be. If it is empty, the state is in memory.
-	Folder string
-	// Sync makes waiting pieces survive a power cut.
-	Sync bool
-	// Aborted reports whether an earlier run ended before it had queued the chunk with that number.
-	Aborted func(number uint64) bool
-	// Memory is what the stage before a reload left, if it had no folder.
-	Memory Memory
-}
-
-// Memory is the state of a stage that had no folder.
-type Memory struct {
-	pods   cluster.Snapshot
-	pieces [][]byte
-}
-
-// The files in Storage.Folder.
-const (
-	podsFile   = "pods.json"
-	piecesFile = "pieces"
-)
-
-// Start restores the state and begins to watch the API server. It does not wait for an answer.
-func (s *Stage) Start(storage Storage, emit Emit) error {
-	if err := s.load(storage); err != nil {
-		return err
+// Start begins to watch the API server, and to emit the pieces whose time is up. It waits for no answer.
+func (s *Stage) Start(emit Emit) {
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	if s.assumed == nil {
+		s.startWatch(ctx)
 	}
-	s.emit = emit
-	s.lastSweep = s.scope.Now()
+	s.run(ctx, func(ctx context.Context) { s.releaseInTime(ctx, emit) })
+}
+
+func (s *Stage) startWatch(ctx context.Context) {
+	if s.cache.IsEmpty() {
+		s.answerDeadline = time.Now().Add(podWait)
+	}
 	s.watch = cluster.NewWatch(cluster.Source{
 		Kubeconfig: string(s.settings.Kubeconfig), Node: s.settings.NodeName,
 		Annotations: s.settings.Annotations, Namespaces: s.settings.NamespaceLabels,
 	}, s.cache, s.scope, s.metrics.WatchUp)
-
-	ctx, stop := context.WithCancel(context.Background())
-	s.stop = stop
 	for _, resource := range s.watch.Resources() {
 		s.run(ctx, resource.Run)
 	}
-	s.run(ctx, s.releaseInTime)
-	if storage.Folder != "" {
-		s.run(ctx, func(ctx context.Context) { s.cache.KeepSaved(ctx, filepath.Join(storage.Folder, podsFile), s.scope) })
+	if s.folder != "" {
+		s.run(ctx, func(ctx context.Context) { s.cache.KeepSaved(ctx, filepath.Join(s.folder, podsFile), s.scope) })
 	}
-	return nil
 }
 
 func (s *Stage) run(ctx context.Context, work func(context.Context)) {
@@ -124,42 +103,6 @@ func (s *Stage) run(ctx context.Context, work func(context.Context)) {
 		defer s.running.Done()
 		work(ctx)
 	})
-}
-
-func (s *Stage) load(storage Storage) error {
-	pods, found := storage.Memory.pods, spool.Found{}
-	if storage.Folder == "" {
-		for _, data := range storage.Memory.pieces {
-			found.Entries = append(found.Entries, spool.Entry{Data: data})
-		}
-	} else {
-		err := os.MkdirAll(storage.Folder, 0o700)
-		if err != nil {
-			return err
-		}
-		s.spool, found, err = spool.Open(filepath.Join(storage.Folder, piecesFile), storage.Sync, storage.Aborted)
-		if err != nil {
-			return err
-		}
-		pods, err = cluster.ReadSnapshot(filepath.Join(storage.Folder, podsFile))
-		if err != nil {
-			s.scope.Log.Warn("cannot read the saved labels; they will come from the API server", "error", err)
-		}
-	}
-	s.cache.Restore(pods)
-	if len(pods.Pods) == 0 {
-		s.answerDeadline = time.Now().Add(podWait)
-	}
-	for _, entry := range found.Entries {
-		if s.restore(entry, s.scope.Now()) != nil {
-			found.Damaged++
-		}
-	}
-	if found.Damaged > 0 {
-		s.scope.Log.Error("stored pieces of lines are damaged, and are left out", "folder", storage.Folder, "entries", found.Damaged)
-	}
-	s.metrics.WaitingBytes.Set(float64(s.waitingBytes))
-	return nil
 }
 
 // awaitFirstAnswer holds up the first moments of a run that knows no pod at all. A node's backlog is read
@@ -212,43 +155,30 @@ func (s *Stage) Queued(number uint64) {
 
 // Trial is Process without memory, counts or logs. Nothing waits, so the records show every queue that
 // the chunk's lines will need, now or later.
-func (s *Stage) Trial(batch *record.Batch, tag string) { s.Preview(batch, tag, nil) }
-
-// Example stands in for what the API server would say of a pod.
-type Example struct {
-	Labels, Annotations, NamespaceLabels map[string]string
-}
-
-// Preview is a Trial in which every pod is like the example, if that is not nil.
-func (s *Stage) Preview(batch *record.Batch, tag string, example *Example) {
+func (s *Stage) Trial(batch *record.Batch, tag string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := s.newPass(batch, tag)
-	p.trial, p.copies, p.example = true, map[containerKey]*container{}, example
+	p.trial, p.copies = true, map[containerKey]*container{}
 	p.readLines()
 	p.releaseTouched()
 }
 
 // ReleaseAll emits every waiting piece now, for when no more lines will come.
-func (s *Stage) ReleaseAll() { s.releaseDue(true) }
+func (s *Stage) ReleaseAll(emit Emit) { s.releaseDue(emit, true) }
 
 // Close ends the watch, and emits nothing more. Waiting pieces stay in the folder or, without one, are in
 // the result, which the next stage can start from.
 func (s *Stage) Close() Memory {
-	if s.stop == nil {
-		return Memory{}
+	if s.stop != nil {
+		s.stop()
 	}
-	s.stop()
 	s.running.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.spool != nil {
-		s.spool.Close()
+	s.closeSpool()
+	if s.folder != "" {
 		return Memory{}
 	}
-	memory := Memory{pods: s.cache.Snapshot()}
-	for st := range s.waiting {
-		memory.pieces = append(memory.pieces, appendPieces(nil, st.container.containerKey, st.pieces))
-	}
-	return memory
+	return s.memory()
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
+	"sluice/internal/config"
 	"sluice/internal/record"
 	"sluice/internal/record/recordtest"
 	"sluice/internal/telemetry"
@@ -232,13 +233,14 @@ func TestExclusionFollowsTheMostExactAnnotation(t *testing.T) {
 	} {
 		stage, report := build("node_name: a, path_key: file, allow_exclude: "+c.setting, telemetry.Discard())
 		must(t, report.Err())
-		example := &Example{Annotations: map[string]string{}}
+		var example Example
 		for suffix, value := range c.annotations {
-			example.Annotations["fluentbit.io/exclude"+suffix] = value
+			example.Annotations = append(example.Annotations, config.Pair{Key: "fluentbit.io/exclude" + suffix, Value: value})
 		}
+		must(t, stage.Assume(example))
 		var batch record.Batch
 		batch.Read(slices.Concat(cri(web, "stdout", "F", "out"), cri(web, "stderr", "F", "err")), recordtest.Time)
-		stage.Preview(&batch, "kube", example)
+		stage.Process(&batch, "kube", 1)
 		if got := logsOf(resultsOf(&batch, "")); !slices.Equal(got, c.kept) {
 			t.Errorf("%v: got %q, want %q", c.annotations, got, c.kept)
 		}

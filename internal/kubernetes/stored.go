@@ -2,14 +2,100 @@ package kubernetes
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/tinylib/msgp/msgp"
 
+	"sluice/internal/kubernetes/cluster"
 	"sluice/internal/kubernetes/spool"
 	"sluice/internal/record"
 )
+
+// Storage says where the stage's state is.
+type Storage struct {
+	// Folder is made if need be. If it is empty, the state is in memory.
+	Folder string
+	// Sync makes waiting pieces survive a power cut.
+	Sync bool
+	// Aborted reports whether an earlier run ended before it had queued the chunk with that number.
+	Aborted func(number uint64) bool
+	// Memory is what the stage before a reload left, if it had no folder.
+	Memory Memory
+}
+
+// Memory is the state of a stage that had no folder.
+type Memory struct {
+	pods   cluster.Snapshot
+	pieces []spool.Entry
+}
+
+// The files in Storage.Folder.
+const (
+	podsFile   = "pods.json"
+	piecesFile = "pieces"
+)
+
+// Open restores the state of an earlier run. It comes before Start, and a second call starts afresh.
+func (s *Stage) Open(storage Storage) error {
+	s.closeSpool()
+	clear(s.containers)
+	clear(s.waiting)
+	s.cache, s.waitingBytes, s.folder = cluster.NewCache(), 0, storage.Folder
+	var found spool.Found
+	if storage.Folder == "" {
+		s.cache.Restore(storage.Memory.pods)
+		found.Entries = storage.Memory.pieces
+	} else {
+		var err error
+		found, err = s.openFolder(storage)
+		if err != nil {
+			return err
+		}
+	}
+	for _, entry := range found.Entries {
+		err := s.restore(entry, s.scope.Now())
+		if err != nil {
+			found.Damaged++
+		}
+	}
+	if found.Damaged > 0 {
+		s.scope.Log.Error("stored pieces of lines are damaged, and are left out", "folder", storage.Folder, "entries", found.Damaged)
+	}
+	s.metrics.WaitingBytes.Set(float64(s.waitingBytes))
+	return nil
+}
+
+func (s *Stage) openFolder(storage Storage) (found spool.Found, err error) {
+	if err := os.MkdirAll(storage.Folder, 0o700); err != nil {
+		return found, err
+	}
+	pods, err := cluster.ReadSnapshot(filepath.Join(storage.Folder, podsFile))
+	if err != nil {
+		s.scope.Log.Warn("cannot read the saved labels; they will come from the API server", "error", err)
+	}
+	s.cache.Restore(pods)
+	s.spool, found, err = spool.Open(filepath.Join(storage.Folder, piecesFile), storage.Sync, storage.Aborted)
+	return found, err
+}
+
+func (s *Stage) closeSpool() {
+	if s.spool != nil {
+		s.spool.Close()
+		s.spool = nil
+	}
+}
+
+// memory returns what a stage without a folder leaves to the next.
+func (s *Stage) memory() Memory {
+	memory := Memory{pods: s.cache.Snapshot()}
+	for st := range s.waiting {
+		memory.pieces = append(memory.pieces, spool.Entry{Data: appendPieces(nil, st.container.containerKey, st.pieces)})
+	}
+	return memory
+}
 
 // appendPieces encodes a run of one stream's pieces as a sequence of msgpack values: the tag and the
 // file, and then for each piece its time, stream, whether it is partial, text, extra fields and metadata.

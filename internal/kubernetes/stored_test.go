@@ -78,7 +78,7 @@ func TestChunksAndCrashesChangeNoRecord(t *testing.T) {
 				r.flushAs("kube", completed, chunk...)
 			}
 		}
-		r.ReleaseAll()
+		r.ReleaseAll(r.emit)
 		got, want := byStream(r.take()), byStream(resultsOf(&whole, "kube"))
 		if !slices.Equal(got, want) || r.storedPieces() != "" || r.waitingBytes != 0 {
 			p.Fatalf("got %q, want %q; the file holds %q", got, want, r.storedPieces())

@@ -53,6 +53,8 @@ func (p *pass) finish(number uint64) {
 		st.touched = false
 	}
 	s.metrics.WaitingBytes.Set(float64(s.waitingBytes))
+	// The pipeline counts only the records that it gets.
+	s.scope.Metrics.RecordsIn.Add(float64(p.excluded))
 	s.excludedRecords.Add(float64(p.excluded))
 	if p.unknown > 0 {
 		s.metrics.UnknownPod.Add(float64(p.unknown))
@@ -160,7 +162,7 @@ func (s *Stage) sweep(now time.Time) {
 }
 
 // releaseInTime lets pieces leave when their time is up, until ctx ends. While none wait, it sleeps.
-func (s *Stage) releaseInTime(ctx context.Context) {
+func (s *Stage) releaseInTime(ctx context.Context, emit Emit) {
 	s.awaitFirstAnswer(ctx.Done())
 	pause := checkInterval
 	if s.restored {
@@ -179,7 +181,7 @@ func (s *Stage) releaseInTime(ctx context.Context) {
 				return
 			}
 			_ = s.scope.Guard(func() error { // Guard logs a panic, and the next round tries again
-				waiting = s.releaseDue(false)
+				waiting = s.releaseDue(emit, false)
 				return nil
 			})
 		}
@@ -187,10 +189,10 @@ func (s *Stage) releaseInTime(ctx context.Context) {
 }
 
 // releaseDue emits the pieces whose time is up, or all, and reports whether any were waiting.
-func (s *Stage) releaseDue(all bool) (waiting bool) {
+func (s *Stage) releaseDue(emit Emit, all bool) (waiting bool) {
 	tags, waiting := s.dueTags(all)
 	for _, tag := range tags {
-		s.emit(tag, func(batch *record.Batch, number uint64) {
+		emit(tag, func(batch *record.Batch, number uint64) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			p := s.newPass(batch, tag)

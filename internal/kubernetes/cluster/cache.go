@@ -48,6 +48,13 @@ func NewCache() *Cache {
 // Version rises at each change. While it stays the same, so do the answers of Pod and Namespace.
 func (c *Cache) Version() uint64 { return c.version.Load() }
 
+// IsEmpty reports whether the cache knows no pod.
+func (c *Cache) IsEmpty() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.pods) == 0
+}
+
 // Pod returns the pod that wrote a log file, or nil if no pod is known to have had its container.
 func (c *Cache) Pod(file record.ContainerLog) *Pod {
 	c.mu.Lock()
