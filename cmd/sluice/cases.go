@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/internal/config"
+	"sluice/internal/kubernetes"
 	"sluice/internal/output"
 	"sluice/internal/pipeline"
 	"sluice/internal/record"
@@ -25,12 +26,13 @@ type caseFile struct {
 type testCase struct {
 	At config.Node
 
-	Name    string        `key:"name,required"`
-	Tag     string        `key:"tag" default:"sluice"`
-	Time    time.Time     `key:"time" default:"2026-01-01T00:00:00Z"`
-	Records []config.Node `key:"records,required"`
-	Repeat  int           `key:"repeat,positive" default:"1" max:"1000000"`
-	Expect  config.Node   `key:"expect,required"`
+	Name    string             `key:"name,required"`
+	Tag     string             `key:"tag" default:"sluice"`
+	Time    time.Time          `key:"time" default:"2026-01-01T00:00:00Z"`
+	Pod     kubernetes.Example `key:"pod"`
+	Records []config.Node      `key:"records,required"`
+	Repeat  int                `key:"repeat,positive" default:"1" max:"1000000"`
+	Expect  config.Node        `key:"expect,required"`
 }
 
 func newTestCommand() *cobra.Command {
@@ -88,6 +90,9 @@ func (r *caseRun) file(path string) error {
 		if err != nil {
 			return err
 		}
+		if err := p.AssumePod(c.Pod); err != nil {
+			c.At.Key("pod").Errorf("%v", err)
+		}
 		if chunk, expected := c.chunk(), readExpectations(c.Expect, p.OutputNames()); report.Err() == nil {
 			r.judge(c, c.run(p, chunk, expected))
 		}
@@ -125,7 +130,12 @@ func (c testCase) chunk() (chunk []byte) {
 
 func (c testCase) run(p *pipeline.Pipeline, chunk []byte, expected map[string][]expectation) (complaints []string) {
 	got := map[string][]outcome{}
-	p.Preview(record.Tag{Text: c.Tag}, chunk, func(name string, event output.Event) {
+	tag := record.Tag{Text: c.Tag}
+	var records []byte
+	gather := func(_ record.Tag, entries []byte) { records = append(records, entries...) }
+	p.PreviewLines(tag, chunk, gather)
+	p.PreviewLastLines(gather)
+	p.Preview(tag, records, func(name string, event output.Event) {
 		got[name] = append(got[name], outcome{event.Tag.Text, event.Record.Time, event.Record.AppendBody(nil)})
 	})
 	for _, name := range p.OutputNames() {

@@ -19,10 +19,10 @@ func (j *job) preview(cmd *cobra.Command, p *pipeline.Pipeline, status *status, 
 		status.columns = 0 // progress would erase the part of a line that the buffer has let out
 	}
 	printer := previewer{pipeline: p, out: bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10), counts: map[string]int{}}
-	err := j.input.each(cmd.Context(), paths, status, func(e entry) error {
+	err := j.input.eachPreviewed(cmd.Context(), p, paths, status, func(e entry) error {
 		status.advance(e.at)
 		return printer.add(e)
-	}, printer.flush)
+	}, func(e entry) { status.advance(e.at) }, printer.flush)
 	status.summarise(p.Scope().Metrics, printer.counts)
 	return errors.Join(err, j.input.verdict())
 }

@@ -30,9 +30,11 @@ statement decided each route, and the peer, collection or file that it would rea
 				return err
 			}
 			out := bufio.NewWriter(cmd.OutOrStdout())
-			err = in.each(cmd.Context(), paths, cmd.ErrOrStderr(), func(e entry) error {
+			err = in.eachPreviewed(cmd.Context(), p, paths, cmd.ErrOrStderr(), func(e entry) error {
 				narrator{out: out, story: p.Explain(e.tag, e.data)}.tell(e)
 				return nil
+			}, func(e entry) {
+				narrator{out: out}.say("%s: dropped by the pod's fluentbit.io/exclude annotation", e.at)
 			}, out.Flush)
 			return errors.Join(err, in.verdict())
 		},

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/tinylib/msgp/msgp"
 
 	"sluice/internal/config"
+	"sluice/internal/kubernetes"
 	"sluice/internal/output/file"
 	"sluice/internal/record"
 )
@@ -37,6 +39,9 @@ type entry struct {
 type input struct {
 	tag, format string
 	retag       bool // the tag was given, and so replaces those of events
+	// tagLikeTail gives the lines of a container's log file the tag that tail would.
+	tagLikeTail bool
+	pod         kubernetes.Example
 	badLines    atomic.Int64
 
 	json   record.JSONReader
@@ -47,6 +52,7 @@ type input struct {
 func (in *input) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&in.tag, "tag", defaultTag, "the records' `TAG`; events have their own unless this is given")
 	cmd.Flags().StringVar(&in.format, "format", formatJSON, `what a line is: json (a record), text ({"log": line}) or events (a line of the file output)`)
+	addPodFlags(cmd, &in.pod)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		formats := []string{formatJSON, formatText, formatEvents}
 		format, ok := config.Lookup(in.format, formats)
@@ -114,6 +120,7 @@ func (in *input) read(path string, stderr io.Writer, entries chan<- entry) error
 		return err
 	}
 	defer lines.close() //nolint:errcheck // only read from
+	tag := in.tagFor(path)
 	for {
 		line, err := lines.next()
 		switch {
@@ -124,7 +131,7 @@ func (in *input) read(path string, stderr io.Writer, entries chan<- entry) error
 		case err == nil && len(bytes.TrimSpace(line)) == 0:
 			continue
 		}
-		e := entry{at: lines.at, tag: record.Tag{Text: in.tag}}
+		e := entry{at: lines.at, tag: tag}
 		if err == nil {
 			err = in.decode(line, &e)
 		}
@@ -135,6 +142,15 @@ func (in *input) read(path string, stderr io.Writer, entries chan<- entry) error
 		}
 		entries <- e
 	}
+}
+
+func (in *input) tagFor(path string) record.Tag {
+	name := filepath.Base(path)
+	_, isContainerLog := record.ParseContainerLog("/" + name)
+	if in.tagLikeTail && !in.retag && isContainerLog {
+		return record.Tag{Text: "kube.var.log.containers." + name}
+	}
+	return record.Tag{Text: in.tag}
 }
 
 func (in *input) decode(line []byte, e *entry) (err error) {

@@ -58,6 +58,12 @@ A bad line is named and skipped. The exit status is 1 if a line was skipped or a
 
 func (j *job) send(cmd *cobra.Command, p *pipeline.Pipeline, status *status, paths []string) error {
 	p.HurrySecondaries(j.timeout / 2)
+	j.input.tagLikeTail = p.ReadsContainerLines()
+	if !j.input.pod.IsZero() {
+		if err := p.AssumePod(j.input.pod); err != nil {
+			return err
+		}
+	}
 	instance, err := p.Start()
 	if err != nil {
 		return err
@@ -67,6 +73,10 @@ func (j *job) send(cmd *cobra.Command, p *pipeline.Pipeline, status *status, pat
 		status.advance(e.at)
 		return s.add(e)
 	}, s.flush)
+	if err == nil {
+		instance.EndLines()
+		err = s.drain()
+	}
 	err = errors.Join(err, undelivered(instance.Close()))
 	status.summarise(p.Scope().Metrics, nil)
 	return errors.Join(err, j.input.verdict())

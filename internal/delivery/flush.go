@@ -23,11 +23,24 @@ type Processed interface {
 	Release(safe bool)
 }
 
+// SafetyWatcher is a Processed whose stages keep something until its records are in their queues for good.
+type SafetyWatcher interface {
+	// WhenSafe returns what to call then, or nil. That may be long after Release.
+	WhenSafe() func()
+}
+
 // admitted is a chunk whose records are in the queues.
 type admitted struct {
 	number      uint64
 	fingerprint state.Fingerprint
 	senders     []*sender
+	whenSafe    func() // may be nil
+}
+
+func (a *admitted) reportSafe() {
+	if a.whenSafe != nil {
+		a.whenSafe()
+	}
 }
 
 // Flush queues a chunk's records, and reports whether they are delivered or safely queued. If not,
@@ -81,6 +94,17 @@ func (c *Core) Submit(process Process) bool {
 	return a != nil
 }
 
+// SubmitAdmitted is Submit for records made of what earlier chunks brought, which no full queue refuses.
+// The caller keeps those parts until the records are safe: see SafetyWatcher.
+func (c *Core) SubmitAdmitted(process Process) {
+	ctx, cancel := context.WithTimeout(context.Background(), c.options.FlushTimeout)
+	defer cancel()
+	a, safe := c.enqueue(ctx, state.Fingerprint{}, process)
+	if a != nil && !safe {
+		c.awaitSaved(ctx, a)
+	}
+}
+
 // hasRoomFor reports whether the queues that a chunk needs can take it.
 func (c *Core) hasRoomFor(ctx context.Context, process Process) bool {
 	var full []int
@@ -120,6 +144,9 @@ func (c *Core) enqueue(ctx context.Context, fingerprint state.Fingerprint, proce
 	frames := make([][]queue.Frame, len(c.senders))
 	err := c.scope.Guard(func() error {
 		processed = process(ctx, a.number, false)
+		if watcher, ok := processed.(SafetyWatcher); ok {
+			a.whenSafe = watcher.WhenSafe()
+		}
 		for i, s := range c.senders {
 			events := processed.Events(i)
 			c.giveIDs(events)
@@ -145,6 +172,9 @@ func (c *Core) enqueue(ctx context.Context, fingerprint state.Fingerprint, proce
 	safe = a.saved() && (c.note(a, state.Queued) || !marked)
 	for i, s := range a.senders {
 		s.publish(appended[i])
+	}
+	if safe {
+		a.reportSafe()
 	}
 	return a, safe
 }
@@ -182,6 +212,7 @@ func (c *Core) awaitSaved(ctx context.Context, a *admitted) bool {
 	// While the journal says that the chunk has only begun, the next start would discard its frames.
 	delivered := !slices.ContainsFunc(a.senders, func(s *sender) bool { return !s.queue.Empty() })
 	if a.saved() && (c.note(a, state.Queued) || delivered) {
+		a.reportSafe()
 		return true
 	}
 	c.mu.Lock()

@@ -111,7 +111,7 @@ func newRig(t testing.TB, settings string) *rig {
 
 func startRig(t tester, settings, folder string) *rig {
 	r := &rig{t: t, settings: settings, folder: folder, aborted: map[uint64]bool{}}
-	r.start(Memory{})
+	r.start()
 	return r
 }
 
@@ -122,7 +122,7 @@ func build(settings string, scope telemetry.Scope) (*Stage, *config.Report) {
 	return New(&decoded, scope, telemetry.NewKubernetesMetrics(scope.Metrics, "test")), &report
 }
 
-func (r *rig) start(memory Memory) {
+func (r *rig) start() {
 	r.t.Helper()
 	scope := telemetry.NewScope("test", telemetry.NewLogTo(func(line telemetry.Line) {
 		r.logMu.Lock()
@@ -132,8 +132,8 @@ func (r *rig) start(memory Memory) {
 	scope.Now = func() time.Time { return recordtest.Time.Add(time.Duration(r.elapsed.Load())) }
 	stage, report := build(r.settings, scope)
 	must(r.t, report.Err())
+	storage := Storage{Folder: r.folder, Previous: r.Stage, Aborted: func(number uint64) bool { return r.aborted[number] }}
 	r.Stage = stage
-	storage := Storage{Folder: r.folder, Memory: memory, Aborted: func(number uint64) bool { return r.aborted[number] }}
 	must(r.t, stage.Open(storage))
 	stage.Start(r.emit)
 }
@@ -149,7 +149,10 @@ func (r *rig) emit(tag string, fill func(*record.Batch, uint64)) {
 }
 
 // restart also stands for a crash, since Close writes no pieces.
-func (r *rig) restart() { r.start(r.Close()) }
+func (r *rig) restart() {
+	r.Close()
+	r.start()
+}
 
 func (r *rig) logged() string {
 	r.logMu.Lock()

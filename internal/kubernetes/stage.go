@@ -68,7 +68,6 @@ func New(settings *Settings, scope telemetry.Scope, metrics telemetry.Kubernetes
 
 // Emit runs records that leave between flushes through the rest of the pipeline. It calls fill with an
 // empty batch and a new chunk number, queues the batch's records under the tag, and then calls Queued.
-// If it cannot take records now it does not call fill, and is asked again.
 type Emit func(tag string, fill func(batch *record.Batch, number uint64))
 
 // Start begins to watch the API server, and to emit the pieces whose time is up. It waits for no answer.
@@ -130,8 +129,9 @@ func (s *Stage) newPass(batch *record.Batch, tag string) *pass {
 
 // Process replaces the container lines among a chunk's records with the records that they complete, which
 // may have begun in earlier chunks. Other records stay as they are. When it returns, the lines that wait
-// are stored. Queued must follow, once the batch's records are safe.
-func (s *Stage) Process(batch *record.Batch, tag string, number uint64) {
+// are stored. Queued must follow, once the batch's records are safe. It returns the number of records
+// that their pod's annotation left out.
+func (s *Stage) Process(batch *record.Batch, tag string, number uint64) (excluded int) {
 	s.awaitFirstAnswer(nil)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -139,6 +139,7 @@ func (s *Stage) Process(batch *record.Batch, tag string, number uint64) {
 	// Even after a panic, no piece may go on pointing into the chunk.
 	defer p.finish(number)
 	p.readLines()
+	return p.excluded
 }
 
 // Queued erases the stored pieces that went into the records of a chunk.
@@ -167,9 +168,9 @@ func (s *Stage) Trial(batch *record.Batch, tag string) {
 // ReleaseAll emits every waiting piece now, for when no more lines will come.
 func (s *Stage) ReleaseAll(emit Emit) { s.releaseDue(emit, true) }
 
-// Close ends the watch, and emits nothing more. Waiting pieces stay in the folder or, without one, are in
-// the result, which the next stage can start from.
-func (s *Stage) Close() Memory {
+// Close ends the watch, and emits nothing more. Waiting pieces stay in the folder or, without one, in
+// the stage, for Storage.Previous.
+func (s *Stage) Close() {
 	if s.stop != nil {
 		s.stop()
 	}
@@ -177,8 +178,4 @@ func (s *Stage) Close() Memory {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closeSpool()
-	if s.folder != "" {
-		return Memory{}
-	}
-	return s.memory()
 }

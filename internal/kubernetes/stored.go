@@ -22,14 +22,8 @@ type Storage struct {
 	Sync bool
 	// Aborted reports whether an earlier run ended before it had queued the chunk with that number.
 	Aborted func(number uint64) bool
-	// Memory is what the stage before a reload left, if it had no folder.
-	Memory Memory
-}
-
-// Memory is the state of a stage that had no folder.
-type Memory struct {
-	pods   cluster.Snapshot
-	pieces []spool.Entry
+	// Previous is the closed stage from before a reload, whose state is taken over if there is no folder. It may be nil.
+	Previous *Stage
 }
 
 // The files in Storage.Folder.
@@ -45,15 +39,15 @@ func (s *Stage) Open(storage Storage) error {
 	clear(s.waiting)
 	s.cache, s.waitingBytes, s.folder = cluster.NewCache(), 0, storage.Folder
 	var found spool.Found
-	if storage.Folder == "" {
-		s.cache.Restore(storage.Memory.pods)
-		found.Entries = storage.Memory.pieces
-	} else {
+	if storage.Folder != "" {
 		var err error
 		found, err = s.openFolder(storage)
 		if err != nil {
 			return err
 		}
+	} else if storage.Previous != nil {
+		s.cache.Restore(storage.Previous.cache.Snapshot())
+		found.Entries = storage.Previous.waitingEntries()
 	}
 	for _, entry := range found.Entries {
 		err := s.restore(entry, s.scope.Now())
@@ -88,13 +82,11 @@ func (s *Stage) closeSpool() {
 	}
 }
 
-// memory returns what a stage without a folder leaves to the next.
-func (s *Stage) memory() Memory {
-	memory := Memory{pods: s.cache.Snapshot()}
+func (s *Stage) waitingEntries() (entries []spool.Entry) {
 	for st := range s.waiting {
-		memory.pieces = append(memory.pieces, spool.Entry{Data: appendPieces(nil, st.container.containerKey, st.pieces)})
+		entries = append(entries, spool.Entry{Data: appendPieces(nil, st.container.containerKey, st.pieces)})
 	}
-	return memory
+	return entries
 }
 
 // appendPieces encodes a run of one stream's pieces as a sequence of msgpack values: the tag and the

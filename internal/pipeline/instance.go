@@ -9,6 +9,7 @@ import (
 
 	"sluice/internal/config"
 	"sluice/internal/delivery"
+	"sluice/internal/kubernetes"
 	"sluice/internal/queue"
 	"sluice/internal/record"
 	"sluice/internal/state"
@@ -40,10 +41,11 @@ type Instance struct {
 
 // carried is the state in memory that an instance leaves to the next at a reload.
 type carried struct {
-	id        string // "" for a section without an Id
-	section   state.Section
-	queues    map[string]*queue.Queue // by output
-	throttles map[string]*throttle.Throttle
+	id         string // "" for a section without an Id
+	section    state.Section
+	queues     map[string]*queue.Queue // by output
+	throttles  map[string]*throttle.Throttle
+	kubernetes *kubernetes.Stage
 }
 
 // Start runs a pipeline outside Fluent Bit, with its queues in memory whatever state_dir says.
@@ -74,6 +76,9 @@ func (i *Instance) open(inherited *carried) (err error) {
 		}
 		options.Journal, options.QueueDir, options.Sync = i.journal, i.folder.Queue, i.host.SyncFull
 	}
+	if err := i.openKubernetes(inherited); err != nil {
+		return err
+	}
 	core, err := delivery.Open(options, i.scope)
 	if err != nil {
 		return err
@@ -83,6 +88,10 @@ func (i *Instance) open(inherited *carried) (err error) {
 		core.RefreshGauges()
 		i.scope.Metrics.OrphanedBytes.Set(float64(i.orphanedBytes()))
 	})
+	inherited.kubernetes = nil
+	if p.kubernetes != nil {
+		p.kubernetes.Start(i.emitter(core))
+	}
 	i.core.Store(core)
 	return nil
 }
@@ -142,9 +151,10 @@ func (i *Instance) Flush(tag record.Tag, chunk []byte) bool {
 	if core == nil {
 		return false
 	}
-	return core.Flush(tag.Text, chunk, func(ctx context.Context, _ uint64, trial bool) delivery.Processed {
+	return core.Flush(tag.Text, chunk, func(ctx context.Context, number uint64, trial bool) delivery.Processed {
 		w := i.pipeline.read(ctx, tag, chunk)
 		w.trial = trial
+		w.readContainerLines(number)
 		w.run()
 		return w
 	})
@@ -165,6 +175,7 @@ func (i *Instance) Close() (lost int) {
 func (i *Instance) close(keep bool) (kept map[string]*queue.Queue, lost int) {
 	defer i.releaseFolder()
 	defer i.pipeline.Close()
+	i.closeKubernetes(keep)
 	if core := i.core.Load(); core != nil {
 		return core.Close(keep)
 	}

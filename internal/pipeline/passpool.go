@@ -16,6 +16,7 @@ type pass struct {
 	pipeline *Pipeline
 	ctx      context.Context
 	tag      record.Tag
+	number   uint64 // of the chunk, if the kubernetes stage has stored pieces under it
 	trial    bool   // nothing is charged, counted or logged
 	story    *Story // nil unless a record is being explained
 	batch    record.Batch

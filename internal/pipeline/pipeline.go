@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"sluice/internal/config"
+	"sluice/internal/kubernetes"
 	"sluice/internal/process"
 	"sluice/internal/record"
 	"sluice/internal/route"
@@ -24,6 +25,7 @@ type Pipeline struct {
 	scope    telemetry.Scope
 	saved    bool // see Options
 
+	kubernetes   *kubernetes.Stage // nil without the setting
 	top          stage
 	router       *route.Router
 	routes       []*branch // in the router's order, then the default route
@@ -79,6 +81,7 @@ func Load(root config.Node, options Options) *Pipeline {
 	p.shared = process.NewShared(p.scope, p.settings.GeoIPData)
 	p.checkMetricsAddress()
 	p.buildOutputs()
+	p.buildKubernetes()
 	p.top = p.buildStage(p.settings.Throttle, p.settings.Processors, "top", "processors")
 	p.buildRoutes()
 	p.warnOfUnusedOutputs()

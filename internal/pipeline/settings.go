@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"sluice/internal/config"
+	"sluice/internal/kubernetes"
 	"sluice/internal/output"
 	"sluice/internal/output/file"
 	"sluice/internal/output/forward"
@@ -27,20 +28,21 @@ func OutputTypes() config.Types[output.Settings] {
 type Settings struct {
 	At config.Node
 
-	ID            string             `key:"id" doc:"Names this instance in logs and metrics. By default sluice.0, sluice.1 and so on."`
-	Throttle      *throttle.Settings `key:"throttle" doc:"Quotas for every record, before processors and routes."`
-	Processors    []config.Node      `key:"processors" of:"processor" doc:"Steps for every record, before routes."`
-	Routes        []RouteSettings    `key:"routes" doc:"A record takes every route that matches it. Without routes, it goes to every output that is not a secondary or a reemit_to target."`
-	DefaultRoute  *DefaultRoute      `key:"default_route" doc:"Takes what no route took: a route without match, or the word drop. Required unless some route takes everything."`
-	DefaultTag    record.Template    `key:"default_tag" doc:"The default route's tag."`
-	Outputs       []config.Node      `key:"outputs" of:"output" doc:"The destinations."`
-	StickyTags    bool               `key:"sticky_tags" default:"false" doc:"Route all of a tag's records like its first. Safe only if no two tenants share a tag."`
-	EmitMode      string             `key:"emit_mode" enum:"batch,record" default:"batch" doc:"batch groups a chunk's records by route; record keeps their arrival order across routes."`
-	GeoIPData     config.File        `key:"geoip2data" doc:"The MaxMind database for geoip2 steps that name none."`
-	FlushTimeout  time.Duration      `key:"flush_timeout,positive" default:"5s" doc:"The longest that Fluent Bit waits for a flush. An output that has not answered a write within it counts as down; the write goes on."`
-	HoldLimit     config.Size        `key:"hold_limit" min:"0" default:"128m" doc:"Memory for the queues and their writes."`
-	StateDir      config.File        `key:"state_dir" doc:"The folder for queues and quota counts. By default .sluice inside Fluent Bit's storage.path; without that, they are in memory."`
-	MetricsListen string             `key:"metrics_listen" default:"off" doc:"host:port on which to serve Prometheus metrics at /metrics, or off."`
+	ID            string               `key:"id" doc:"Names this instance in logs and metrics. By default sluice.0, sluice.1 and so on."`
+	Kubernetes    *kubernetes.Settings `key:"kubernetes" doc:"Read container lines from tail, and attach pod metadata, before the throttle."`
+	Throttle      *throttle.Settings   `key:"throttle" doc:"Quotas for every record, before processors and routes."`
+	Processors    []config.Node        `key:"processors" of:"processor" doc:"Steps for every record, before routes."`
+	Routes        []RouteSettings      `key:"routes" doc:"A record takes every route that matches it. Without routes, it goes to every output that is not a secondary or a reemit_to target."`
+	DefaultRoute  *DefaultRoute        `key:"default_route" doc:"Takes what no route took: a route without match, or the word drop. Required unless some route takes everything."`
+	DefaultTag    record.Template      `key:"default_tag" doc:"The default route's tag."`
+	Outputs       []config.Node        `key:"outputs" of:"output" doc:"The destinations."`
+	StickyTags    bool                 `key:"sticky_tags" default:"false" doc:"Route all of a tag's records like its first. Safe only if no two tenants share a tag."`
+	EmitMode      string               `key:"emit_mode" enum:"batch,record" default:"batch" doc:"batch groups a chunk's records by route; record keeps their arrival order across routes."`
+	GeoIPData     config.File          `key:"geoip2data" doc:"The MaxMind database for geoip2 steps that name none."`
+	FlushTimeout  time.Duration        `key:"flush_timeout,positive" default:"5s" doc:"The longest that Fluent Bit waits for a flush. An output that has not answered a write within it counts as down; the write goes on."`
+	HoldLimit     config.Size          `key:"hold_limit" min:"0" default:"128m" doc:"Memory for the queues and their writes."`
+	StateDir      config.File          `key:"state_dir" doc:"The folder for queues and quota counts. By default .sluice inside Fluent Bit's storage.path; without that, they are in memory."`
+	MetricsListen string               `key:"metrics_listen" default:"off" doc:"host:port on which to serve Prometheus metrics at /metrics, or off."`
 }
 
 // RouteActions is what happens to a record that takes a route.

@@ -48,9 +48,10 @@ const (
 // size. That makes a chunk's appends to several queues one step, and lets the next run know a chunk
 // that was queued just before a crash. It is safe for concurrent use.
 type Journal struct {
-	file    *os.File // nil if nothing is stored
-	sync    bool
-	aborted map[uint64]bool
+	file           *os.File // nil if nothing is stored
+	sync           bool
+	syncBeginnings bool
+	aborted        map[uint64]bool
 
 	mu       sync.Mutex
 	last     uint64
@@ -138,6 +139,10 @@ func (j *Journal) skipToNow() {
 // Stored reports whether the journal has a file, and so needs fingerprints.
 func (j *Journal) Stored() bool { return j.file != nil }
 
+// SyncBeginnings makes Aborted exact after a power cut too, for a stage that stores changes under a
+// chunk's number. It comes before the first Note.
+func (j *Journal) SyncBeginnings() { j.syncBeginnings = true }
+
 // Aborted reports whether an earlier run ended while the chunk with that number was being queued.
 func (j *Journal) Aborted(number uint64) bool { return j.aborted[number] }
 
@@ -177,7 +182,7 @@ func (j *Journal) Note(number uint64, fingerprint Fingerprint, progress Progress
 		return err
 	}
 	// If a power cut takes only the note of the beginning, the chunk is repeated and not lost.
-	if j.sync && progress != Begun {
+	if j.sync && (progress != Begun || j.syncBeginnings) {
 		return j.file.Sync()
 	}
 	return nil
