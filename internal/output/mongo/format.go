@@ -60,12 +60,11 @@ func (s *Settings) resolveFieldNames(at config.Node) {
 
 // topLevelName returns the name of a field that we add or that MongoDB must find.
 func topLevelName(at config.Node, text string) string {
-	path, err := record.ParseWritablePath(text)
+	name, err := record.ParseKey(text)
 	if err != nil {
 		at.Errorf("%v", err)
 		return text
 	}
-	name := path.String()
 	switch {
 	case strings.Contains(name, "."):
 		at.Errorf("%q must name a top-level field with no dot in it, such as %s", text, strings.ReplaceAll(name, ".", "_"))

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"strings"
+	"time"
 
 	"sluice/internal/config"
 	"sluice/internal/output"
@@ -32,6 +33,7 @@ type namer struct {
 	database, collection record.Template
 	defaultDatabase      string
 	tagMapped            bool
+	zone                 *time.Location
 	prefix               string
 	longest              int
 	constant             bool // every event has the same namespace
@@ -41,6 +43,7 @@ func (s *Settings) namer(at config.Node, fromURI string) *namer {
 	n := &namer{
 		database: s.Database, collection: s.Collection, defaultDatabase: fromURI,
 		tagMapped: s.TagMapped, prefix: s.RemoveTagPrefix, longest: longestNamespace,
+		zone:     s.TimeZone.Location(),
 		constant: s.Database.IsConstant() && s.Collection.IsConstant() && !s.TagMapped,
 	}
 	if s.TimeSeries != nil {

@@ -22,6 +22,8 @@ func TestNames(t *testing.T) {
 		{"database: logs, collection: '${tag}', remove_tag_prefix: forward.", "forward.foo", `{}`, "logs.foo"},
 		{"database: logs, tag_mapped: true", "a$b%Y", `{}`, "logs.a_b%Y"},
 		{"database: '${tag[0]}', collection: '${tag[1]}-%Y%m%d'", "shop.web", `{}`, "shop.web-20260101"},
+		{"database: logs, collection: '%Y%m%d%H', time_zone: America/New_York", "a", `{}`, "logs.2025123119"},
+		{"database: logs, collection: '$c-%H%M', timekey_zone: '+05:30'", "a", `{"c":"x"}`, "logs.x-0530"},
 		{fromFields, "a", `{}`, "unknown.unknown"},
 		{fromFields, "a", `{"d":"a/b\\c.d e\"f$g\u0000h","c":"$a\u0000b c/日本"}`, "a_b_c_d_e_f_g_h._a_b c/日本"},
 		{fromFields, "a", `{"d":"admin","c":"system.users"}`, "_admin._system.users"},

@@ -2,6 +2,7 @@ package mongo
 
 import (
 	"bytes"
+	"time"
 
 	"sluice/internal/output"
 	"sluice/internal/record"
@@ -23,6 +24,9 @@ type resolver struct {
 	// Neighbours in a chunk mostly go to one collection, which spares the look-up.
 	lastKey []byte
 	last    *target
+
+	zonedEvent  output.Event
+	zonedRecord record.View
 }
 
 func (o *Output) takeResolver() *resolver {
@@ -33,7 +37,9 @@ func (o *Output) takeResolver() *resolver {
 }
 
 func (o *Output) returnResolver(r *resolver) {
-	r.finder = record.Finder{} // it points into the records, whose memory is used again
+	// These point into the records, whose memory is used again.
+	r.finder = record.Finder{}
+	r.zonedRecord = record.View{}
 	o.resolvers.Put(r)
 }
 
@@ -41,6 +47,7 @@ func (r *resolver) resolve(event *output.Event) *target {
 	if r.last != nil && r.names.constant {
 		return r.last
 	}
+	event = r.inZone(event)
 	r.key = r.names.appendKey(r.key[:0], event, &r.finder)
 	if bytes.Equal(r.key, r.lastKey) {
 		return r.last
@@ -54,6 +61,17 @@ func (r *resolver) resolve(event *output.Event) *target {
 	r.last = found
 	r.key, r.lastKey = r.lastKey, r.key
 	return found
+}
+
+// inZone returns the event with its time in the zone of the names. The result is valid until the next call.
+func (r *resolver) inZone(event *output.Event) *output.Event {
+	if r.names.zone == time.UTC {
+		return event
+	}
+	r.zonedRecord = *event.Record
+	r.zonedRecord.Time = event.Record.Time.In(r.names.zone)
+	r.zonedEvent = output.Event{Record: &r.zonedRecord, Tag: event.Tag}
+	return &r.zonedEvent
 }
 
 // remember keeps the target under the current key. Keys come from records, so both their number and

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"sluice/internal/config"
+	"sluice/internal/dates"
 	"sluice/internal/mongoconn"
 	"sluice/internal/output"
 	"sluice/internal/record"
@@ -24,6 +25,7 @@ type Settings struct {
 	Collection      record.Template `key:"collection" default:"untagged" doc:"Template of the collection's name."`
 	TagMapped       bool            `key:"tag_mapped" doc:"Use the tag as the collection's name, or collection if nothing is left of it."`
 	RemoveTagPrefix string          `key:"remove_tag_prefix" doc:"Text to take off the start of the collection's name."`
+	TimeZone        dates.Zone      `key:"time_zone" alias:"timekey_zone" doc:"The zone of the dates in database and collection: a name such as Europe/Berlin, an offset, or Local. Default: UTC."`
 
 	Capped      bool          `key:"capped" doc:"Create collections as capped ones."`
 	CappedSize  config.Size   `key:"capped_size,positive" doc:"The size of a capped collection."`

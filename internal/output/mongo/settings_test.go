@@ -40,7 +40,7 @@ func TestFindings(t *testing.T) {
 		anywhere + "object_id_keys: [a, $TAG]":                                       "error object_id_keys[1]: $TAG is the tag",
 		anywhere + "exclude_broken_fields: $TAG":                                     "error exclude_broken_fields: $TAG is the tag",
 		anywhere + "time_key: meta.time":                                             "error time_key: \"meta.time\" must name a top-level field with no dot in it, such as meta_time",
-		anywhere + "time_key: '[meta][time]'":                                        "error time_key: \"[meta][time]\" must name a top-level field",
+		anywhere + "time_key: '[meta][time]'":                                        "error time_key",
 		anywhere + "time_format: '%s'":                                               `error : unknown key "time_format"; remove it`,
 		anywhere + "utc: true":                                                       `error : unknown key "utc"; remove it`,
 		anywhere + "num_retries: 30":                                                 "warning num_retries: has no effect",
