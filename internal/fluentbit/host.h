@@ -60,7 +60,7 @@ void sluice_restore_slack(void);
 /* Returns a function or variable that the host's executable exports, as Fluent Bit does for plugins written in C, or NULL. */
 void *sluice_host_symbol(const char *name);
 
-/* Returns the host's configuration, or NULL. Only the engine's thread, which runs an output's Init, can ask. */
+/* Returns the host's configuration, or NULL. Only the thread that runs an Init can ask. */
 void *sluice_host_config(void);
 
 /* Gives the text of a [SERVICE] key, which is NULL if it is not set. Returns 0 if the host does not tell. */

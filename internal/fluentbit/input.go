@@ -19,6 +19,17 @@ static void *metrics_of(struct sluice_plugin *p) {
 	return p->api->input_metrics ? p->api->input_metrics(p->instance) : NULL;
 }
 
+// The start of an input instance, the same from 3.2.3 to 5.1.1: an event, then its processors.
+struct input_instance {
+	struct { int fd, type; uint32_t mask; uint8_t status; void *data, *handler, *links[4]; char priority; } event;
+	void *processors;
+};
+
+static int has_processors(struct input_instance *instance) {
+	int (*is_active)(void *) = sluice_host_symbol("flb_processor_is_active");
+	return is_active && instance->processors && is_active(instance->processors);
+}
+
 struct proxy { void *definition, *api, *instance, *library, *plugin, *previous, *next; };
 struct input_context { int collector; void *remote; struct proxy *proxy; };
 
@@ -44,8 +55,11 @@ import "C"
 
 import (
 	"errors"
+	"math"
+	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"unsafe"
 )
 
@@ -66,11 +80,17 @@ type Intake struct {
 	instance, metrics, ownProxy        unsafe.Pointer
 	append, encodeMetrics, freeMetrics unsafe.Pointer
 	reply                              []byte // for a host that exports no functions
+
+	storage       string // the folder of its chunks, or "" if they are in memory
+	hasProcessors bool
+	taken         int64 // the last count
 }
 
-// Intake returns the intake of an input instance.
-func (i Instance) Intake() *Intake {
+// Intake returns the intake of an instance of the named input plugin. It is called from Init.
+func (i Instance) Intake(plugin string) *Intake {
 	in := &Intake{instance: i.plugin.instance, append: C.find_append(), encodeMetrics: C.find_encode_metrics(), freeMetrics: C.find_free_metrics()}
+	in.storage = i.storageFolder(plugin)
+	in.hasProcessors = C.has_processors((*C.struct_input_instance)(i.plugin.instance)) != 0
 	if in.encodeMetrics != nil && in.freeMetrics != nil {
 		in.metrics = C.metrics_of(i.plugin)
 	}
@@ -84,45 +104,76 @@ func (in *Intake) SeparatePauses(i Instance) { in.ownProxy = C.use_own_proxy(i.p
 // Close frees what SeparatePauses allocated.
 func (in *Intake) Close() { C.free(in.ownProxy) }
 
-// Append queues a copy of chunk entries for the engine.
-func (in *Intake) Append(entries []byte) error {
+// Append queues a copy of count chunk entries for the engine.
+func (in *Intake) Append(entries []byte, count int64) error {
 	if in.append == nil {
 		in.reply = append(in.reply, entries...)
 	} else if C.call_append(in.append, in.instance, unsafe.Pointer(&entries[0]), C.size_t(len(entries))) != 0 {
 		return errors.New("an input processor failed, or the engine's queue is full")
+	}
+	if in.metrics == nil {
+		in.taken += count
 	}
 	return nil
 }
 
 // Reply returns what a poll must answer, in memory that the host frees.
 func (in *Intake) Reply() (data unsafe.Pointer, size int) {
-	if size = len(in.reply); size > 0 {
+	size = len(in.reply)
+	if size > 0 {
 		data, in.reply = C.CBytes(in.reply), nil
 	}
 	return data, size
 }
 
-// Taken returns how many of the appended entries the engine has put into chunks, or processors have dropped.
-func (in *Intake) Taken() (count int64, known bool) {
+// Taken returns how many of the appended entries the engine has counted on their way into chunks, or
+// processors have dropped. A host without metrics is taken to have counted all.
+// hidesDrops is set if the input has processors whose drops are not counted, as before Fluent Bit 5.
+func (in *Intake) Taken() (count int64, hidesDrops bool) {
 	if in.metrics == nil {
-		return 0, false
+		return in.taken, false
 	}
 	text := C.call_encode_metrics(in.encodeMetrics, in.metrics)
 	if text == nil {
-		return 0, true // out of memory; the next call will tell
+		return in.taken, false // out of memory; the next call will tell
 	}
 	defer C.call_free_metrics(in.freeMetrics, text)
+	hidesDrops = in.hasProcessors
 	for line := range strings.Lines(C.GoString(text)) {
 		name, _, _ := strings.Cut(line, "{")
 		value, _ := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' ')+1:]), 64)
 		switch name {
 		case "fluentbit_input_records_total":
-			count, known = count+int64(value), true
+			count += int64(value)
 		case "fluentbit_processor_items_drop_total":
 			count += int64(value)
+			hidesDrops = false
 		case "fluentbit_processor_items_add_total":
 			count -= int64(value)
 		}
 	}
-	return count, known
+	in.taken = count
+	return count, hidesDrops
+}
+
+// Room returns the bytes that are free in the host's storage, or the largest number for chunks in memory.
+func (in *Intake) Room() int64 {
+	var disk syscall.Statfs_t
+	if in.storage == "" || syscall.Statfs(in.storage, &disk) != nil || disk.Blocks == 0 {
+		return math.MaxInt64
+	}
+	return int64(disk.Bavail) * disk.Bsize
+}
+
+// storageFolder returns storage.path if an input of the named plugin keeps its chunks there, or "".
+// Before it starts such an input, the host makes it a folder such as mongo_tail.0.
+func (i Instance) storageFolder(plugin string) string {
+	path, _ := i.ServiceText("storage.path")
+	entries, _ := os.ReadDir(path)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), plugin+".") {
+			return path
+		}
+	}
+	return ""
 }

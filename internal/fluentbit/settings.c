@@ -43,12 +43,29 @@ SLUICE_PRIVATE void *sluice_host_symbol(const char *name)
     return symbol;
 }
 
+/* An input's own thread has no library context. Its scheduler holds the configuration just after the thread's event loop. */
+static void *config_of_input_thread(void)
+{
+    void **(*get_scheduler)(void) = sluice_host_symbol("flb_sched_ctx_get");
+    void *(*get_loop)(void) = sluice_host_symbol("flb_engine_evl_get");
+    void **scheduler = get_scheduler ? get_scheduler() : NULL;
+    void *loop = get_loop ? get_loop() : NULL;
+    size_t words = scheduler && loop ? malloc_usable_size(scheduler) / sizeof *scheduler : 0;
+
+    for (size_t i = 0; i + 1 < words; i++) {
+        if (scheduler[i] == loop) {
+            return scheduler[i + 1];
+        }
+    }
+    return NULL;
+}
+
 SLUICE_PRIVATE void *sluice_host_config(void)
 {
     struct library_context *(*get)(void) = sluice_host_symbol("flb_context_get");
     struct library_context *context = get ? get() : NULL;
 
-    return context ? context->config : NULL;
+    return context ? context->config : config_of_input_thread();
 }
 
 SLUICE_PRIVATE int sluice_service_text(const char *key, const char **value)

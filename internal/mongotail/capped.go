@@ -23,6 +23,9 @@ func (f *follower) readCapped(ctx context.Context, s source) error {
 	}
 	defer release(cursor)
 	for {
+		if cursor.RemainingBatchLength() == 0 {
+			f.caughtUp()
+		}
 		found := cursor.TryNext(ctx)
 		if err := cursor.Err(); err != nil {
 			return err
@@ -47,7 +50,7 @@ func (f *follower) resumeCapped(ctx context.Context, s source) (*mongo.Cursor, e
 	case f.at.ResumeToken != nil:
 		return f.restartCapped(ctx, s, "the position is in a change stream, which this server does not have")
 	case f.at.AfterID.IsZero():
-		return f.openCapped(ctx, s, 0)
+		return f.openCapped(ctx, s, f.filter.query(), 0)
 	case !f.at.UUID.IsZero() && !f.at.UUID.Equal(s.uuid):
 		return f.restartCapped(ctx, s, "the collection has been dropped and created again")
 	}
@@ -63,8 +66,13 @@ func (f *follower) resumeCapped(ctx context.Context, s source) (*mongo.Cursor, e
 		if err != nil {
 			return nil, err
 		}
-		skip := max(before-margin, 0)
-		cursor, err := f.openCapped(ctx, s, skip)
+		query, skip := bson.M{}, max(before-margin, 0)
+		if !f.filter.isZero() {
+			// The server would skip matches, whose number is unknown. The saved document need not be one.
+			query = bson.M{"$or": bson.A{f.filter.query(), bson.M{"_id": bson.M{"$eq": f.at.AfterID}}}}
+			skip = 0
+		}
+		cursor, err := f.openCapped(ctx, s, query, skip)
 		if err != nil {
 			return nil, err
 		}
@@ -83,11 +91,11 @@ func (f *follower) resumeCapped(ctx context.Context, s source) (*mongo.Cursor, e
 func (f *follower) restartCapped(ctx context.Context, s source, cause string) (*mongo.Cursor, error) {
 	f.warnOfGap(cause)
 	f.at = f.origin(s)
-	return f.openCapped(ctx, s, 0)
+	return f.openCapped(ctx, s, f.filter.query(), 0)
 }
 
-func (f *follower) openCapped(ctx context.Context, s source, skip int64) (*mongo.Cursor, error) {
-	return s.feed.Find(ctx, bson.M{}, options.Find().SetCursorType(options.TailableAwait).
+func (f *follower) openCapped(ctx context.Context, s source, query bson.M, skip int64) (*mongo.Cursor, error) {
+	return s.feed.Find(ctx, query, options.Find().SetCursorType(options.TailableAwait).
 		SetMaxAwaitTime(f.settings.WaitTime).SetBatchSize(int32(f.settings.BatchSize)).SetSkip(skip))
 }
 
@@ -95,7 +103,8 @@ func (f *follower) openCapped(ctx context.Context, s source, skip int64) (*mongo
 // Record numbers rise by at least one with each insert, so it errs low unless the oldest
 // documents are overwritten meanwhile.
 func countBefore(ctx context.Context, s source, saved bson.Raw) (before, total int64, err error) {
-	if total, err = s.latest.EstimatedDocumentCount(ctx); err != nil {
+	total, err = s.latest.EstimatedDocumentCount(ctx)
+	if err != nil {
 		return 0, 0, err
 	}
 	newest, err := findOne(ctx, s.latest, bson.M{}, idAndRecordNumber().SetSort(newestFirst()))

@@ -138,25 +138,25 @@ func TestStandalone(t *testing.T) {
 		r.expect(2)
 	})
 	test("a reload needs no store", func(t *testing.T, c table) {
-		var roster Roster
+		var registry Registry
 		section := c.createCapped(100).keys.with("id_store_file", "")
-		ahead, behind := startIn(t, &roster, section), startIn(t, &roster, section)
+		ahead, behind := startIn(t, &registry, section), startIn(t, &registry, section)
 		c.insert(5)
 		ahead.expect(5)
 		behind.stop()
 		ahead.stop()
 		c.insert(3)
-		startIn(t, &roster, section).expect(3)
-		startIn(t, &roster, section).expect(5, 3)
+		startIn(t, &registry, section).expect(3)
+		startIn(t, &registry, section).expect(5, 3)
 	})
 	test("two inputs cannot share a position", func(t *testing.T, c table) {
-		var roster Roster
+		var registry Registry
 		section := c.createCapped(100).keys.with("id_store_file", "").with("id_store_collection", "positions")
-		startIn(t, &roster, section)
-		if tryStart(t, &roster, section).awaitLog("another input keeps its position").Input != nil {
+		startIn(t, &registry, section)
+		if tryStart(t, &registry, section).awaitLog("another input keeps its position").Input != nil {
 			t.Error("the second input started")
 		}
-		startIn(t, &roster, section.with("id", "second"))
+		startIn(t, &registry, section.with("id", "second"))
 	})
 
 	test("what the engine has not taken is read again", func(t *testing.T, c table) {
@@ -164,7 +164,7 @@ func TestStandalone(t *testing.T) {
 		c.insert(5)
 		r.expect(5).stuck = true
 		c.insert(3)
-		testenv.Eventually(t, "the second record", func() bool { r.handOver(); return len(r.ids) == 2 })
+		testenv.Eventually(t, "the second record", func() bool { r.Poll(); return len(r.ids) == 2 })
 		r.stop()
 		start(t, c.keys).expect(3)
 	})
@@ -172,16 +172,31 @@ func TestStandalone(t *testing.T) {
 		r := start(t, c.createCapped(100).keys)
 		r.refusing = errors.New("full")
 		c.insert(5, 3)
-		testenv.Eventually(t, "a refusal", func() bool { r.Poll(); return strings.Contains(r.log.String(), "refused") })
+		testenv.Eventually(t, "a refusal", func() bool { r.Poll(); return strings.Contains(r.log.String(), "offer them again") })
 		r.refusing = nil
 		r.expect(5, 3)
+	})
+	test("what met a full disk is offered again", func(t *testing.T, c table) {
+		r := start(t, c.createCapped(100).keys)
+		c.insert(5)
+		testenv.Eventually(t, "a record", func() bool { r.Poll(); return len(r.ids) == 1 })
+		r.full = true // the record was counted, and then could not be written
+		c.insert(3)
+		for range 3 * stallPolls {
+			r.Poll()
+		}
+		if len(r.ids) != 1 || r.tracker.confirmed != nil {
+			t.Fatalf("on a full disk it appended %v, and moved to %v", r.ids, r.tracker.confirmed)
+		}
+		r.full = false
+		r.awaitLog("offer them again").expect(5, 5, 3)
 	})
 	test("a backlog waits in the server", func(t *testing.T, c table) {
 		const pollSize, count = 2 << 20, 4000
 		r := start(t, c.createCapped(count).keys.with("poll_size", "2m"))
 		r.Pause()
 		c.insertPadded(5000, falling(count, count)...)
-		testenv.Eventually(t, "a full queue", r.queue.full)
+		testenv.Eventually(t, "a full queue", r.buffer.full)
 		if r.Poll(); len(r.ids) > 0 {
 			t.Fatal("a paused input handed over records")
 		}
@@ -190,11 +205,11 @@ func TestStandalone(t *testing.T) {
 		for range 5 {
 			r.Poll()
 		}
-		if size := len(r.ids) * 5000; size == 0 || size > pollSize+pieceSize {
+		if size := len(r.ids) * 5000; size == 0 || size > pollSize+batchSize {
 			t.Fatalf("%d bytes were handed to an engine that takes nothing", size)
 		}
 		r.stuck, r.taken = false, int64(len(r.ids))
-		if r.expect(falling(count, count)...); r.largest > pieceSize {
+		if r.expect(falling(count, count)...); r.largest > batchSize {
 			t.Errorf("%d bytes were appended at once", r.largest)
 		}
 	})

@@ -14,49 +14,76 @@ const idKey = "_id_str"
 
 // entryWriter turns documents into Fluent Bit's chunk entries. It serves one goroutine.
 type entryWriter struct {
-	timeKey  string
-	textKeys []string
+	// Each of these paths is its keys.
+	timeKey  []string
+	textKeys [][]string
 
+	changes     changes
 	entry, text []byte
+}
+
+// changes names the values of one document that do not arrive as they are, by their first bytes.
+// A nil *changes names none.
+type changes struct {
+	omitted *byte
+	asText  []*byte
+}
+
+func (c *changes) omits(v bson.RawValue) bool {
+	return c != nil && len(v.Value) > 0 && c.omitted == &v.Value[0]
+}
+
+func (c *changes) makesText(v bson.RawValue) bool {
+	return c != nil && len(v.Value) > 0 && slices.Contains(c.asText, &v.Value[0])
+}
+
+func newEntryWriter(timeKey record.Path, textKeys []record.Path) *entryWriter {
+	w := &entryWriter{timeKey: timeKey.Keys()}
+	for _, path := range textKeys {
+		w.textKeys = append(w.textKeys, path.Keys())
+	}
+	return w
 }
 
 // write returns [[time, {}], body], valid until the next call. now is the time of a document without one.
 func (w *entryWriter) write(document bson.Raw, now time.Time) []byte {
-	timed := false
-	if w.timeKey != "" {
-		if t, ok := timeOf(document.Lookup(w.timeKey)); ok {
-			now, timed = t, true
+	w.changes = changes{asText: w.changes.asText[:0]}
+	stamp := lookUp(document, w.timeKey)
+	if own, ok := timeOf(stamp); ok {
+		now = own
+		w.changes.omitted = &stamp.Value[0]
+	}
+	for _, keys := range w.textKeys {
+		if value := lookUp(document, keys); len(value.Value) > 0 {
+			w.changes.asText = append(w.changes.asText, &value.Value[0])
 		}
 	}
-	const pair, emptyMap = 0x92, 0x80
-	dst := append(record.AppendEventTime(append(w.entry[:0], pair, pair), now), emptyMap)
 
+	const pair, emptyMap = 0x92, 0x80
+	dst := append(w.entry[:0], pair, pair)
+	dst = record.AppendEventTime(dst, now)
+	dst = append(dst, emptyMap)
 	dst, header := openContainer(dst, true)
 	count := 0
 	for fields := fieldsOf(document); fields.next(); {
-		key := fields.key
 		switch {
-		case string(key) == "_id":
-			dst = w.appendAsText(msgp.AppendString(dst, idKey), fields.value)
-		case timed && string(key) == w.timeKey:
-			timed = false // of a repeated key, only the one that was read goes
+		case string(fields.key) == "_id":
+			w.text = appendText(w.text[:0], fields.value)
+			dst = msgp.AppendString(dst, idKey)
+			dst = msgp.AppendStringFromBytes(dst, w.text)
+		case w.changes.omits(fields.value):
 			continue
-		case string(key) == idKey:
-			dst = appendValue(msgp.AppendString(dst, spareKey(document)), fields.value, maxDepth-1)
-		case fields.value.Type != bson.TypeNull && slices.ContainsFunc(w.textKeys, func(name string) bool { return name == string(key) }):
-			dst = w.appendAsText(msgp.AppendStringFromBytes(dst, key), fields.value)
+		case string(fields.key) == idKey:
+			dst = msgp.AppendString(dst, spareKey(document))
+			dst = appendValue(dst, fields.value, maxDepth-1, &w.changes)
 		default:
-			dst = appendValue(msgp.AppendStringFromBytes(dst, key), fields.value, maxDepth-1)
+			dst = msgp.AppendStringFromBytes(dst, fields.key)
+			dst = appendValue(dst, fields.value, maxDepth-1, &w.changes)
 		}
 		count++
 	}
 	w.entry = closeContainer(dst, header, count)
 	return w.entry
-}
-
-func (w *entryWriter) appendAsText(dst []byte, v bson.RawValue) []byte {
-	w.text = appendText(w.text[:0], v)
-	return msgp.AppendStringFromBytes(dst, w.text)
 }
 
 // spareKey names a document's own _id_str, which one that has been tailed and stored before has.

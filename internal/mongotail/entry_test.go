@@ -19,8 +19,20 @@ func parse(t testing.TB, extendedJSON string) (document bson.Raw) {
 	return document
 }
 
+func writerFor(t testing.TB, timeKey string, textKeys ...string) *entryWriter {
+	var timePath record.Path
+	if timeKey != "" {
+		must(t, timePath.UnmarshalText([]byte(timeKey)))
+	}
+	textPaths := make([]record.Path, len(textKeys))
+	for i, key := range textKeys {
+		must(t, textPaths[i].UnmarshalText([]byte(key)))
+	}
+	return newEntryWriter(timePath, textPaths)
+}
+
 // convert returns the time and the body of a document's entry.
-func convert(t testing.TB, w entryWriter, document bson.Raw) (time.Time, record.Value) {
+func convert(t testing.TB, w *entryWriter, document bson.Raw) (time.Time, record.Value) {
 	t.Helper()
 	var batch record.Batch
 	if batch.Read(w.write(document, time.Unix(readAt, 0)), time.Time{}); len(batch.Records) != 1 || batch.Broken > 0 {
@@ -45,7 +57,7 @@ func depthOf(v record.Value) (deepest int) {
 func TestEveryTypeIsReadable(t *testing.T) {
 	check := func(value, want string) {
 		t.Helper()
-		_, body := convert(t, entryWriter{}, parse(t, `{"v":`+value+`}`))
+		_, body := convert(t, writerFor(t, ""), parse(t, `{"v":`+value+`}`))
 		if got := string(body.Key([]byte("v")).AppendJSON(nil)); got != want {
 			t.Errorf("%s became %s, want %s", value, got, want)
 		}
@@ -77,23 +89,28 @@ func TestEveryTypeIsReadable(t *testing.T) {
 }
 
 func TestKeys(t *testing.T) {
-	check := func(w entryWriter, document, want string) {
+	check := func(w *entryWriter, document, want string) {
 		t.Helper()
 		if _, body := convert(t, w, parse(t, document)); string(body.AppendJSON(nil)) != want {
 			t.Errorf("%s became %s, want %s", document, body.AppendJSON(nil), want)
 		}
 	}
-	check(entryWriter{}, `{"_id":5,"a":1}`, `{"_id_str":"5","a":1}`)
-	check(entryWriter{}, `{"_id":5,"_id_str":"4"}`, `{"_id_str":"5","original_id_str":"4"}`)
-	check(entryWriter{}, `{"_id":5,"_id_str":"4","original_id_str":"3"}`, `{"_id_str":"5","original_original_id_str":"4","original_id_str":"3"}`)
-	check(entryWriter{textKeys: []string{"a", "b", "absent"}}, `{"a":7,"b":null,"c":7}`, `{"a":"7","b":null,"c":7}`)
-	check(entryWriter{timeKey: "_id"}, `{"_id":5}`, `{"_id_str":"5"}`)
+	check(writerFor(t, ""), `{"_id":5,"a":1}`, `{"_id_str":"5","a":1}`)
+	check(writerFor(t, ""), `{"_id":5,"_id_str":"4"}`, `{"_id_str":"5","original_id_str":"4"}`)
+	check(writerFor(t, ""), `{"_id":5,"_id_str":"4","original_id_str":"3"}`, `{"_id_str":"5","original_original_id_str":"4","original_id_str":"3"}`)
+	check(writerFor(t, "", "a", "b", "absent"), `{"a":7,"b":null,"c":7}`, `{"a":"7","b":null,"c":7}`)
+	check(writerFor(t, "_id"), `{"_id":5}`, `{"_id_str":"5"}`)
+	for _, spelling := range []string{"m.t", "$.m.t", "$m['t']", "[m][t]"} {
+		check(writerFor(t, spelling), `{"m":{"t":1700000000,"a":1},"t":1}`, `{"m":{"a":1},"t":1}`)
+		check(writerFor(t, "", spelling), `{"m":{"t":7,"a":1},"t":1}`, `{"m":{"t":"7","a":1},"t":1}`)
+	}
+	check(writerFor(t, "m.t"), `{"m":1,"m.t":1700000000}`, `{"m":1}`)
 }
 
 func TestTimeKey(t *testing.T) {
 	check := func(value string, wantMillis int64, wantKept bool) {
 		t.Helper()
-		at, body := convert(t, entryWriter{timeKey: "t"}, parse(t, `{"t":`+value+`}`))
+		at, body := convert(t, writerFor(t, "t"), parse(t, `{"t":`+value+`}`))
 		if kept := body.Len() == 1; at.UnixMilli() != wantMillis || kept != wantKept {
 			t.Errorf("%s gave the time %d and the body %s", value, at.UnixMilli(), body.AppendJSON(nil))
 		}
@@ -101,16 +118,18 @@ func TestTimeKey(t *testing.T) {
 	check(`{"$date":"2001-09-09T01:46:40.123Z"}`, 1e12+123, false)
 	check(`"2001-09-09T03:46:40.25+02:00"`, 1e12+250, false)
 	check(`1000000000`, 1e12, false)
+	check(`"1000000000"`, 1e12, false)
+	check(`"1000000000.123"`, 1e12+123, false)
 	check(`1000000000.123`, 1e12+123, false)
 	check(`{"$timestamp":{"t":1000000000,"i":9}}`, 1e12, false)
-	for _, noTime := range []string{`"yesterday"`, `null`, `-1`, `1000000000000`, `4294967295`, `{"$numberDouble":"NaN"}`, `{"$date":"1900-01-01T00:00:00Z"}`} {
+	for _, noTime := range []string{`"yesterday"`, `"2024"`, `"20240301"`, `"NaN"`, `null`, `-1`, `1000000000000`, `4294967295`, `{"$numberDouble":"NaN"}`, `{"$date":"1900-01-01T00:00:00Z"}`} {
 		check(noTime, readAt*1000, true)
 	}
 }
 
 func TestDeepDocumentEndsInText(t *testing.T) {
 	const levels = 150
-	_, body := convert(t, entryWriter{}, parse(t, strings.Repeat(`{"a":`, levels)+"7"+strings.Repeat("}", levels)))
+	_, body := convert(t, writerFor(t, ""), parse(t, strings.Repeat(`{"a":`, levels)+"7"+strings.Repeat("}", levels)))
 	for range maxDepth {
 		body = body.Key([]byte("a"))
 	}
@@ -130,7 +149,7 @@ func FuzzEntry(f *testing.F) {
 		if err != nil {
 			return
 		}
-		at, body := convert(t, entryWriter{timeKey: "t", textKeys: []string{"k"}}, document)
+		at, body := convert(t, writerFor(t, "t", "k"), document)
 		if depthOf(body) > maxDepth || body.Len() < len(decoded)-1 || at.Unix() < 0 || at.Unix() > math.MaxInt32 {
 			t.Errorf("%v became %s at %v", decoded, body.AppendJSON(nil), at)
 		}
@@ -140,7 +159,7 @@ func FuzzEntry(f *testing.F) {
 func BenchmarkEntry(b *testing.B) {
 	document := parse(b, `{"_id":{"$oid":"507f1f77bcf86cd799439011"},"time":{"$date":"2024-02-29T12:00:00Z"},"stream":"stdout","log":"`+strings.Repeat("x", 400)+
 		`","kubernetes":{"pod_name":"web-1","namespace_name":"shop","host":"node-1","container_name":"nginx","labels":{"app":"nginx","tier":"front"}}}`)
-	w, now := entryWriter{timeKey: "time"}, time.Now()
+	w, now := writerFor(b, "time"), time.Now()
 	b.ReportAllocs()
 	b.SetBytes(int64(len(document)))
 	for b.Loop() {

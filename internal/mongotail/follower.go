@@ -41,6 +41,9 @@ type follower struct {
 	// deliver takes a document, valid for the call, with the position just after it. The document
 	// is nil when only the position has moved. It may block, and after an error is offered the same again.
 	deliver func(ctx context.Context, document bson.Raw, at position) error
+	// caughtUp is called before each wait for the server.
+	caughtUp func()
+	filter   Filter
 
 	at       position
 	reported time.Time
@@ -48,7 +51,7 @@ type follower struct {
 
 func newFollower(settings Settings, conn *mongoconn.Conn, scope telemetry.Scope) *follower {
 	return &follower{
-		settings: settings, conn: conn, scope: scope,
+		settings: settings, conn: conn, scope: scope, caughtUp: func() {},
 		failure: scope.Trouble("cannot follow the collection; will keep trying"),
 		gap:     scope.Nuisance("starting from the oldest document; any that were removed unread are lost"),
 	}
@@ -140,8 +143,15 @@ func (f *follower) end(ctx context.Context) (position, error) {
 	if err != nil {
 		return position{}, err
 	}
+	if err := s.followable(); err != nil {
+		return position{}, err
+	}
+	return f.endOf(ctx, s)
+}
+
+func (f *follower) endOf(ctx context.Context, s source) (position, error) {
 	if !s.capped {
-		return f.origin(s), s.followable()
+		return f.origin(s), nil
 	}
 	newest, err := findOne(ctx, s.latest, bson.M{}, options.FindOne().SetSort(newestFirst()).SetProjection(bson.M{"_id": 1}))
 	if newest == nil {
@@ -156,6 +166,7 @@ func (f *follower) follow(ctx context.Context, from position) {
 	for ctx.Err() == nil {
 		began := f.reported
 		err := f.scope.Guard(func() error { return f.readOnce(ctx) })
+		f.caughtUp()
 		// Cursors end in ordinary use: at a long pause, a drop, or when the writers overtake them.
 		if err != nil && !hasCode(err, codeCursorNotFound, codeCappedPositionLost, codeQueryPlanKilled) {
 			f.fail(ctx, err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -60,11 +61,12 @@ type run struct {
 	largest  int
 	taken    int64
 	stuck    bool
+	full     bool
 	refusing error
 	stop     func()
 }
 
-func (r *run) Append(entries []byte) error {
+func (r *run) Append(entries []byte, _ int64) error {
 	if r.refusing != nil {
 		return r.refusing
 	}
@@ -73,35 +75,44 @@ func (r *run) Append(entries []byte) error {
 	for _, record := range records {
 		r.ids = append(r.ids, record.Body[idKey].(string))
 	}
-	if r.largest = max(r.largest, len(entries)); !r.stuck {
+	r.largest = max(r.largest, len(entries))
+	if !r.stuck {
 		r.taken = int64(len(r.ids))
 	}
 	return nil
 }
 
-func (r *run) Taken() (int64, bool) { return r.taken, true }
+func (r *run) Taken() (int64, bool) { return r.taken, false }
+
+func (r *run) Room() int64 {
+	if r.full {
+		return 0
+	}
+	return math.MaxInt64
+}
 
 // start runs an input as a new process would.
-func start(t testing.TB, section keys) *run { return startIn(t, new(Roster), section) }
+func start(t testing.TB, section keys) *run { return startIn(t, new(Registry), section) }
 
-func startIn(t testing.TB, roster *Roster, section keys) *run {
+func startIn(t testing.TB, registry *Registry, section keys) *run {
 	t.Helper()
-	r := tryStart(t, roster, section)
+	r := tryStart(t, registry, section)
 	if r.Input == nil {
 		t.Fatalf("did not start:\n%s", &r.log)
 	}
 	return r
 }
 
-func tryStart(t testing.TB, roster *Roster, section keys) *run {
+func tryStart(t testing.TB, registry *Registry, section keys) *run {
 	r := &run{t: t}
-	r.Input = StartSection(section.lookUp, r, roster, func(source string) *slog.Logger {
+	r.Input = StartSection(section.lookUp, r, registry, func(source string) *slog.Logger {
 		return telemetry.NewLog(&r.log, source, slog.LevelInfo)
 	})
 	if r.Input != nil {
 		r.stop = sync.OnceFunc(r.Stop)
 		t.Cleanup(func() {
-			if r.stop(); t.Failed() {
+			r.stop()
+			if t.Failed() {
 				t.Logf("log:\n%s", &r.log)
 			}
 		})

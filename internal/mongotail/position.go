@@ -11,7 +11,7 @@ import (
 // positionVersion changes only if a release that knows the earlier form would misread the new one.
 const positionVersion = 1
 
-// position says how far a collection has been read. It is a stored format: see docs/mongo-tail.md.
+// position says how far a collection has been read. It is a stored format: see docs/formats.md.
 // With neither AfterID nor ResumeToken, it is the start of a capped collection, or ClusterTime in another.
 type position struct {
 	Version   int    `bson:"version"`

@@ -31,7 +31,7 @@ func (s *saver) offer(at *position) {
 	if at != nil {
 		s.wanted.Store(at)
 	}
-	nudge(s.changed)
+	signal(s.changed)
 }
 
 func (s *saver) run(ctx context.Context) {
@@ -53,7 +53,8 @@ func (s *saver) flush(ctx context.Context) {
 	}
 	bounded, cancel := context.WithTimeout(ctx, saveTimeout)
 	defer cancel()
-	switch err := s.store.save(bounded, *wanted); {
+	err := s.store.save(bounded, *wanted)
+	switch {
 	case err == nil:
 		s.saved = wanted
 		s.failure.Recover("saving the position again")

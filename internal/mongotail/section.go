@@ -26,7 +26,7 @@ func KeyNames() []string {
 
 // StartSection runs the input that an [INPUT] section describes, or logs why not and returns nil.
 // logs makes a log for a source such as input:mongo_tail:logs.web.
-func StartSection(keys config.Keys, host Host, roster *Roster, logs func(source string) *slog.Logger) *Input {
+func StartSection(keys config.Keys, host Host, registry *Registry, logs func(source string) *slog.Logger) *Input {
 	var report config.Report
 	settings := Check(FromKeys(&report, config.Origin{}, keys))
 	report.Log(logs("input:mongo_tail"))
@@ -34,7 +34,7 @@ func StartSection(keys config.Keys, host Host, roster *Roster, logs func(source 
 		return nil
 	}
 	log := logs("input:mongo_tail:" + settings.Name())
-	input, err := Start(settings, host, roster, telemetry.NewScope(settings.Name(), log))
+	input, err := Start(settings, host, registry, telemetry.NewScope(settings.Name(), log))
 	if err != nil {
 		log.Error(err.Error())
 		return nil

@@ -8,6 +8,7 @@ import (
 
 	"sluice/internal/config"
 	"sluice/internal/mongoconn"
+	"sluice/internal/record"
 	"sluice/internal/telemetry"
 )
 
@@ -22,14 +23,14 @@ type Settings struct {
 	WaitTime          time.Duration `key:"wait_time" default:"1s" min:"10ms" max:"1h" doc:"How long the server waits for a new document before it is asked again, and the pause after a failure or at an empty collection."`
 	BatchSize         int           `key:"batch_size" default:"5000" min:"1" max:"1000000" doc:"The most documents in one reply from the server. It does not limit the rate."`
 	PollSize          config.Size   `key:"poll_size" default:"32m" min:"1m" doc:"The most data that waits for Fluent Bit's engine, and so the most that one poll hands over. There is one poll a second."`
-	TimeKey           string        `key:"time_key" doc:"The field that becomes the record's time, and is removed if it holds a time. Default: the time of reading."`
-	ObjectIDKeys      []string      `key:"object_id_keys" doc:"Fields that arrive as text whatever their type. An ObjectId does so anyway."`
+	TimeKey           record.Path   `key:"time_key" doc:"The field that becomes the record's time, and is removed if it holds a time. Default: the time of reading."`
+	ObjectIDKeys      []record.Path `key:"object_id_keys" doc:"Fields that arrive as text whatever their type. An ObjectId does so anyway."`
 	IDStoreFile       config.File   `key:"id_store_file" doc:"The file that keeps the position across restarts."`
 	IDStoreCollection string        `key:"id_store_collection" doc:"A collection in the same database that keeps the position across restarts."`
 	IDStoreLag        time.Duration `key:"id_store_lag" default:"5s" max:"1h" doc:"How far the saved position stays behind while running, and so how much a kill repeats. Keep it above Fluent Bit's Flush unless storage is on the filesystem."`
 }
 
-// RetiredKeys implements config.Successor, for fluent-plugin-mongo.
+// RetiredKeys implements config.HasRetiredKeys, for fluent-plugin-mongo.
 func (*Settings) RetiredKeys() map[string]string {
 	return map[string]string{
 		"tag_key":         "a Go input has one tag: set Tag, and add a rewrite_tag filter on that field",
@@ -54,6 +55,14 @@ func Check(at config.Node) Settings {
 	for key, name := range map[string]string{"collection": s.Collection, "id_store_collection": s.IDStoreCollection} {
 		if strings.ContainsAny(name, "$\x00") {
 			at.Key(key).Errorf("%q cannot name a collection, which holds no $; the input takes no template", name)
+		}
+	}
+	if s.TimeKey.IsTag() {
+		at.Key("time_key").Errorf("%s is the tag, which is the same for every document; name a field", s.TimeKey)
+	}
+	for i, path := range s.ObjectIDKeys {
+		if err := path.CheckWritable(); err != nil {
+			at.Key("object_id_keys").Index(i).Errorf("%v", err)
 		}
 	}
 	switch {

@@ -27,6 +27,8 @@ func TestCheck(t *testing.T) {
 	check(keys{"url": valid["url"]}, "collection: is required")
 	check(valid.with("collection", "$TAG"), "takes no template")
 	check(valid.with("database", "a.b"), "cannot name a database")
+	check(valid.with("time_key", "$TAG"), "is the tag")
+	check(valid.with("object_id_keys", "$TAG"), "is the tag")
 	check(valid.with("batch_size", "0"), "batch_size")
 	check(valid.with("tag_key", "tag"), "rewrite_tag")
 	check(valid.with("time_format", "%s"), "time_key reads")

@@ -33,7 +33,8 @@ func (f *follower) streamFromPosition(ctx context.Context, s source) error {
 	token, since := f.at.ResumeToken, streamStart(f.at, s)
 	if token == nil && !f.at.AfterID.IsZero() {
 		var err error
-		if token, err = tokenOfInsert(ctx, s, f.at.AfterID, since); err != nil {
+		token, err = tokenOfInsert(ctx, s, f.at.AfterID, since)
+		if err != nil {
 			return err
 		}
 	}
@@ -45,6 +46,7 @@ func (f *follower) streamFromPosition(ctx context.Context, s source) error {
 	// Leaving out the rest of each event lets a document of the largest size fit in one.
 	stream, err := s.feed.Watch(ctx, bson.A{
 		bson.M{"$match": bson.M{"operationType": bson.M{"$in": bson.A{"insert", "invalidate"}}}},
+		bson.M{"$match": bson.M{"$or": bson.A{f.filter.query("fullDocument"), bson.M{"operationType": "invalidate"}}}},
 		bson.M{"$project": bson.M{"fullDocument": 1}},
 	}, settings)
 	if err != nil {
@@ -53,6 +55,9 @@ func (f *follower) streamFromPosition(ctx context.Context, s source) error {
 	defer release(stream)
 
 	for {
+		if stream.RemainingBatchLength() == 0 {
+			f.caughtUp()
+		}
 		var document bson.Raw
 		found := stream.TryNext(ctx)
 		if err := stream.Err(); err != nil {
@@ -106,7 +111,8 @@ func oldestInOplog(ctx context.Context, s source) (bson.Timestamp, error) {
 	lost, held := uint32(0), s.now
 	for lost+1 < held.T {
 		middle := bson.Timestamp{T: lost + (held.T-lost)/2}
-		switch _, err := firstEvent(ctx, s, middle, wait, bson.M{}); {
+		_, err := firstEvent(ctx, s, middle, wait, bson.M{})
+		switch {
 		case hasCode(err, codeStreamHistoryLost):
 			lost = middle.T
 		case err != nil:

@@ -22,7 +22,10 @@ const maxDepth = 24
 
 // appendValue appends a BSON value as msgpack, in types that every Fluent Bit output can print.
 // room is how many levels of maps and arrays may still open; what lies deeper becomes JSON text.
-func appendValue(dst []byte, v bson.RawValue, room int) []byte {
+func appendValue(dst []byte, v bson.RawValue, room int, changed *changes) []byte {
+	if changed.makesText(v) {
+		return appendAsText(dst, v)
+	}
 	switch v.Type {
 	case bson.TypeString, bson.TypeSymbol, bson.TypeJavaScript:
 		return msgp.AppendStringFromBytes(dst, v.Value[4:len(v.Value)-1])
@@ -38,14 +41,18 @@ func appendValue(dst []byte, v bson.RawValue, room int) []byte {
 		}
 	case bson.TypeEmbeddedDocument, bson.TypeArray, bson.TypeTimestamp, bson.TypeDBPointer, bson.TypeCodeWithScope:
 		if room > 0 {
-			return appendComposite(dst, v, room-1)
+			return appendComposite(dst, v, room-1, changed)
 		}
 	}
+	return appendAsText(dst, v)
+}
+
+func appendAsText(dst []byte, v bson.RawValue) []byte {
 	var scratch [64]byte
 	return msgp.AppendStringFromBytes(dst, appendText(scratch[:0], v))
 }
 
-func appendComposite(dst []byte, v bson.RawValue, room int) []byte {
+func appendComposite(dst []byte, v bson.RawValue, room int, changed *changes) []byte {
 	switch v.Type {
 	case bson.TypeTimestamp:
 		seconds, increment := v.Timestamp()
@@ -58,16 +65,20 @@ func appendComposite(dst []byte, v bson.RawValue, room int) []byte {
 	case bson.TypeCodeWithScope:
 		code, scope := v.CodeWithScope()
 		dst = msgp.AppendString(msgp.AppendString(msgp.AppendMapHeader(dst, 2), "code"), code)
-		return appendValue(msgp.AppendString(dst, "scope"), bson.RawValue{Type: bson.TypeEmbeddedDocument, Value: scope}, room)
+		return appendValue(msgp.AppendString(dst, "scope"), bson.RawValue{Type: bson.TypeEmbeddedDocument, Value: scope}, room, nil)
 	}
 	isMap := v.Type == bson.TypeEmbeddedDocument
 	dst, header := openContainer(dst, isMap)
 	count := 0
-	for fields := fieldsOf(v.Value); fields.next(); count++ {
+	for fields := fieldsOf(v.Value); fields.next(); {
+		if changed.omits(fields.value) {
+			continue
+		}
 		if isMap {
 			dst = msgp.AppendStringFromBytes(dst, fields.key)
 		}
-		dst = appendValue(dst, fields.value, room)
+		dst = appendValue(dst, fields.value, room, changed)
+		count++
 	}
 	return closeContainer(dst, header, count)
 }
@@ -113,10 +124,10 @@ func appendText(dst []byte, v bson.RawValue) []byte {
 	case bson.TypeMaxKey:
 		return append(dst, "MaxKey"...)
 	}
-	return append(dst, record.Value(appendValue(nil, v, record.MaxDepth)).AppendJSON(nil)...)
+	return append(dst, record.Value(appendValue(nil, v, record.MaxDepth, nil)).AppendJSON(nil)...)
 }
 
-// timeOf reads a date, a timestamp, a number of seconds or RFC 3339 text, if Fluent Bit can hold that time.
+// timeOf reads a date, a timestamp, seconds as a number or as text, or RFC 3339 text, if Fluent Bit can hold that time.
 func timeOf(v bson.RawValue) (t time.Time, ok bool) {
 	switch v.Type {
 	case bson.TypeDateTime:
@@ -127,14 +138,32 @@ func timeOf(v bson.RawValue) (t time.Time, ok bool) {
 	case bson.TypeInt32, bson.TypeInt64:
 		t = time.Unix(v.AsInt64(), 0)
 	case bson.TypeDouble:
-		if seconds := v.Double(); seconds >= 0 && seconds < record.GroupEndSeconds {
-			t = time.UnixMicro(int64(math.Round(seconds * 1e6)))
-		}
+		t = timeOfSeconds(v.Double())
 	case bson.TypeString:
-		t, _ = time.Parse(time.RFC3339, v.StringValue())
+		t = timeOfText(v.StringValue())
 	}
 	// Fluent Bit before 5.1 takes seconds past 2038 for negative ones, and drops such records.
 	return t, t.Unix() >= 0 && t.Unix() <= math.MaxInt32
+}
+
+// timeOfSeconds returns the zero time for a number that is out of range.
+func timeOfSeconds(seconds float64) time.Time {
+	if seconds >= 0 && seconds < record.GroupEndSeconds {
+		return time.UnixMicro(int64(math.Round(seconds * 1e6)))
+	}
+	return time.Time{}
+}
+
+// timeOfText returns the zero time for text that is neither RFC 3339 nor a number of seconds.
+func timeOfText(text string) time.Time {
+	if t, err := time.Parse(time.RFC3339, text); err == nil {
+		return t
+	}
+	// Fewer than nine digits are far likelier a year or a compact date than a moment before 1973.
+	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds >= 1e8 {
+		return timeOfSeconds(seconds)
+	}
+	return time.Time{}
 }
 
 // fields walks a document that the server has validated, without allocating.

@@ -17,8 +17,8 @@ import (
 
 // All that this process's instances share.
 var (
-	roster mongotail.Roster
-	relay  fluentbit.LogRelay
+	registry mongotail.Registry
+	relay    fluentbit.LogRelay
 
 	registration = fluentbit.Registration{Fill: func(definition unsafe.Pointer) {
 		description := "Follow a MongoDB collection (sluice " + version.String() + ")"
@@ -49,8 +49,8 @@ func sluiceInit(plugin unsafe.Pointer) int {
 			logs("input:mongo_tail").Error("two inputs cannot share a thread; remove Threaded Off")
 			return input.FLB_ERROR
 		}
-		intake := section.Intake()
-		tail := mongotail.StartSection(section.Keys(input.FLBPluginConfigKey), intake, &roster, logs)
+		intake := section.Intake("mongo_tail")
+		tail := mongotail.StartSection(section.Keys(input.FLBPluginConfigKey), intake, &registry, logs)
 		if tail == nil {
 			return input.FLB_ERROR
 		}

@@ -1,0 +1,26 @@
+package mongotail
+
+import (
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+)
+
+// lookUp returns the value that a path's keys lead to, or the zero value. As in a record, neighbouring
+// keys may also be one key with dots in it, and nested keys win.
+func lookUp(document bson.Raw, keys []string) bson.RawValue {
+	for used := 1; used <= len(keys); used++ {
+		value := document.Lookup(strings.Join(keys[:used], "."))
+		if used == len(keys) {
+			return value
+		}
+		inner, ok := value.DocumentOK()
+		if !ok {
+			continue
+		}
+		if found := lookUp(inner, keys[used:]); !found.IsZero() {
+			return found
+		}
+	}
+	return bson.RawValue{}
+}
