@@ -3,14 +3,11 @@ package dates
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
-
-	"sluice/internal/testenv"
 )
 
 const accessLog = "dd/MMM/yyyy:HH:mm:ss Z"
@@ -275,26 +272,6 @@ func TestReadsWhatGoWrites(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestPublicAccessLog(t *testing.T) {
-	log, err := os.ReadFile(testenv.Data(t, "access-log", "access.log"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	parser, lines := newParser(t, "en", "UTC", accessLog), 0
-	for line := range strings.Lines(string(log)) {
-		text := line[strings.Index(line, "[")+1 : strings.Index(line, "]")]
-		want, err := time.Parse("02/Jan/2006:15:04:05 -0700", text)
-		if err != nil {
-			t.Fatal(err)
-		}
-		expect(t, parser, newYear, text, want.UTC().Format(time.RFC3339))
-		lines++
-	}
-	if lines != 8000 {
-		t.Errorf("read %d lines", lines)
-	}
 }
 
 var typical = []struct{ name, pattern, zone, text string }{

@@ -20,7 +20,7 @@ func addressIn(value record.Value) (netip.Addr, error) {
 	// A proxy that does not know its client writes "unknown" in the first place.
 	for entry := range strings.SplitSeq(view(text), ",") {
 		host := withoutPort(strings.TrimSpace(entry))
-		if !strings.ContainsAny(host, ".:") {
+		if strings.IndexByte(host, '.') < 0 && strings.IndexByte(host, ':') < 0 {
 			continue // spares the cost of an error
 		}
 		if address, err := netip.ParseAddr(host); err == nil {

@@ -16,6 +16,7 @@ type convertSettings struct {
 	Common
 	Source
 	Target
+	Parsing
 	To        string `key:"to" enum:"int,float,bool,string,ip" doc:"The type to convert to."`
 	ClassName string `key:"class_name" enum:"java.lang.Integer,java.lang.Long,java.lang.Short,java.lang.Byte,java.lang.Double,java.lang.Float,java.lang.Boolean,java.lang.String,java.net.InetAddress" doc:"LogHub's spelling of to. A number must fit the class's range."`
 }

@@ -14,6 +14,7 @@ type dateParserSettings struct {
 	Common
 	Source
 	Target
+	Parsing
 	Pattern  string       `key:"pattern" doc:"A Java DateTimeFormatter pattern, a strptime pattern, or a format's name such as ISO8601 or UNIX_MS. By default every named format is tried but the UNIX ones."`
 	Patterns []string     `key:"patterns,whole" doc:"Several patterns, of which the first that fits is taken."`
 	TimeZone string       `key:"time_zone" default:"UTC" doc:"The zone of a text that names none: a name such as Europe/Berlin, an offset, or a field that holds one, such as $tz."`

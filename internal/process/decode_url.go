@@ -21,6 +21,7 @@ type decodeURLSettings struct {
 	Common
 	Source
 	Target
+	Parsing
 	Encoding string `key:"encoding" default:"UTF-8" doc:"The character set of the escaped bytes, by its IANA or Java name."`
 	Loop     bool   `key:"loop" doc:"Decode again until nothing changes or decodes."`
 	Depth    int    `key:"depth" default:"31" min:"0" max:"31" doc:"How often loop decodes again, at most."`

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -11,8 +12,11 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/zeebo/xxh3"
+
 	"sluice/internal/config"
 	"sluice/internal/process/geoip"
+	"sluice/internal/record"
 	"sluice/internal/telemetry"
 )
 
@@ -20,6 +24,7 @@ type geoip2Settings struct {
 	Common
 	Source
 	Target
+	Parsing
 	Database config.File `key:"database" alias:"geoipdb" doc:"A MaxMind database, read again when it is replaced. By default the top-level geoip2data."`
 	Types    []string    `key:"types" default:"all" doc:"The parts of the result: all, or any of country, registered_country, represented_country, city, continent, postal, subdivisions, location and asn. A leading minus leaves one out."`
 	Locale   string      `key:"locale" default:"en" doc:"The language of place names."`
@@ -32,16 +37,16 @@ func (s *geoip2Settings) build(shared *Shared) func() worker {
 	if s.CodeKey == "name" || s.CodeKey == "geoname_id" {
 		s.At.Key("iso_code_key").Errorf("a place has the key %s already; choose another, such as iso_code", s.CodeKey)
 	}
-	var locator geoLocator
+	var view *geoip.View
 	database, err := openGeoDatabase(shared, cmp.Or(s.Database, shared.geoip2data))
 	if err == nil {
-		locator.view = database.View(format)
+		view = database.View(format)
 		err = database.CheckFormat(format)
 	}
 	if err != nil {
 		s.At.Key("database").Errorf("%v", err)
 	}
-	return fieldWorkers(&s.Common, &s.Source, &s.Target, oneValue, func() fieldWorker { return locator })
+	return fieldWorkers(&s.Common, &s.Source, &s.Target, oneValue, func() fieldWorker { return &geoLocator{view: view} })
 }
 
 // parts reads the types setting. A list that only leaves parts out starts from all of them.
@@ -95,21 +100,32 @@ func geoPartsNamed(name string, negated bool) (geoip.Parts, error) {
 
 type geoLocator struct {
 	view *geoip.View
+	// recent has the answers of this run by a hash of the field's value. A client's lines come close
+	// together, and a walk through a full database misses the CPU's caches.
+	recent [64]struct{ value, answer record.Value }
 }
 
-func (l geoLocator) apply(f *field) error { return f.eachItem(l.locate) }
+func (l *geoLocator) apply(f *field) error { return f.eachItem(l.locate) }
 
-func (l geoLocator) locate(f *field) error {
-	address, err := addressIn(f.value)
-	if err != nil {
-		return err
+func (l *geoLocator) locate(f *field) error {
+	known := &l.recent[xxh3.Hash(f.value)%uint64(len(l.recent))]
+	if !bytes.Equal(known.value, f.value) {
+		address, err := addressIn(f.value)
+		if err != nil {
+			return err
+		}
+		answer, err := l.view.Lookup(address)
+		if err != nil {
+			return err
+		}
+		known.value, known.answer = f.value, answer
 	}
-	answer, err := l.view.Lookup(address)
-	if answer != nil {
-		f.set(answer)
-	}
-	return err
+	f.set(known.answer)
+	return nil
 }
+
+// end forgets the values, which belong to the chunk.
+func (l *geoLocator) end() { clear(l.recent[:]) }
 
 // geoDatabase is the resource that all steps on one file share.
 type geoDatabase struct {

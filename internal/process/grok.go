@@ -16,6 +16,7 @@ type grokSettings struct {
 	Common
 	Source
 	Target
+	Parsing
 	Pattern        string        `key:"pattern" alias:"grok" doc:"The pattern to search the field for, such as %{IP:client} %{INT:took:int}."`
 	Patterns       []string      `key:"patterns,whole" doc:"Several patterns, of which the first that matches counts."`
 	CustomPatterns config.Pairs  `key:"custom_patterns" doc:"Definitions by name. They replace those of patterns_dir and the built-in ones."`

@@ -47,6 +47,9 @@ func (f *field) eachItem(apply func(*field) error) error {
 	case hasReplacement:
 		f.replace(results)
 	}
+	if failure != nil && f.removesSource && !hasReplacement && (!hasResult || f.destination != nil) {
+		f.replace(list) // which keeps it, since not all of it was parsed
+	}
 	return nil
 }
 

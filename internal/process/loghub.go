@@ -14,7 +14,7 @@ func (*Common) RetiredKeys() map[string]string {
 		"failure":     branch,
 		"exception":   branch,
 		"id":          "steps are named by their place in the list; " + removeIt,
-		"iterate":     "a step always works on each item of a list; " + removeIt,
+		"iterate":     "the steps that can work on each item of a list always do; " + removeIt,
 		"inPlace":     "only syslog_priority and user_agent have it; use destination to place the result",
 		"classLoader": "there are no Java classes to load; " + removeIt,
 	}

@@ -16,7 +16,7 @@ func TestEveryOptionOfLogHubIsTakenOrAnswered(t *testing.T) {
 		"DecodeUrl":      "encoding loop strict depth",
 		"Geoip2":         "geoipdb isoCodeKey extendedFormat types locale cacheSize ipCacheSize refresh cacheManager required",
 		"Grok":           "pattern patterns customPatterns classLoader",
-		"ParseJson":      "",
+		"ParseJson":      "atPrefix",
 		"SyslogPriority": "facilities severities resolve ecs",
 		"UserAgent":      "cacheSize agentsFile agentsUrl",
 		"VarExtractor":   "parser collision",
@@ -60,4 +60,17 @@ func TestGrokWorksOnEachItemOfAList(t *testing.T) {
 	g.check(`{"jobs":["idle","job 7",{}]}`, `{"jobs":["idle","7",{}]}`)
 	g.checkFails(`{"jobs":["idle"]}`)
 	newRig(t, `{type: grok, fields: ["j*"], pattern: "job %{INT:.}"}`).check(`{"jobs":["job 7"]}`, `{"jobs":["job 7"]}`)
+}
+
+func TestKeysLandAtThePath(t *testing.T) {
+	newRig(t, `{type: VarExtractor, path: sub, field: .log}`).check(`{"log":"x=7;y:8;z"}`, `{"log":"z","sub":{"x":"7","y":"8"}}`)
+	newRig(t, `{type: Grok, path: sub, field: in.log, pattern: "%{INT:n}"}`).
+		check(`{"sub":{"in":{"log":7}}}`, `{"sub":{"in":{"log":7},"n":"7"}}`)
+	newRig(t, `{type: ParseJson, path: sub, field: .log, merge: true}`).check(`{"log":"{\"n\":1}"}`, `{"log":"{\"n\":1}","sub":{"n":1}}`)
+}
+
+func TestAListStaysUnlessAllOfItWasParsed(t *testing.T) {
+	g := newRig(t, `{type: convert, field: a, to: int, destination: b, remove_source: true}`)
+	g.check(`{"a":["1"]}`, `{"b":[1]}`)
+	g.check(`{"a":["1","x"]}`, `{"a":["1","x"],"b":[1,"x"]}`)
 }

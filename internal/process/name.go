@@ -93,7 +93,8 @@ func (p place) kind() (kind record.Kind, reachable bool) {
 func (p place) open() *record.Object {
 	in := p.in
 	for _, key := range p.via {
-		if in = in.Child(key); in == nil {
+		in = in.Child(key)
+		if in == nil {
 			return nil
 		}
 	}

@@ -15,6 +15,7 @@ type nameResolverSettings struct {
 	Common
 	Source
 	Target
+	Parsing
 	Resolvers []nameserver.Address `key:"resolver" alias:"resolvers" doc:"The DNS server to ask, as host or host:port, or several to try in turn. By default the system's."`
 	TTL       time.Duration        `key:"ttl" default:"60s" doc:"How long a name, or a failure, is remembered at most. An answer's own TTL counts if it is shorter."`
 	CacheSize int                  `key:"cache_size" default:"10000" min:"0" doc:"How many addresses are remembered."`

@@ -13,6 +13,7 @@ type syslogPrioritySettings struct {
 	Common
 	Source
 	Target
+	Parsing
 	Merging
 	Resolve    bool     `key:"resolve" default:"true" doc:"Give names. Otherwise the facility and severity are numbers."`
 	ECS        bool     `key:"ecs" doc:"Give code and name of each, as the Elastic Common Schema does. Without merge or a destination they go to log.syslog, with the priority."`

@@ -26,6 +26,7 @@ type userAgentSettings struct {
 	Common
 	Source
 	Target
+	Parsing
 	Merging
 	CacheSize   int         `key:"cache_size" default:"10000" min:"0" doc:"The number of distinct user agents whose result is kept. 0 keeps none."`
 	RegexesFile config.File `key:"regexes_file" alias:"agents_file" doc:"A regexes.yaml of the ua-parser project, in place of the built-in rules."`

@@ -25,7 +25,7 @@ func TestUserAgent(t *testing.T) {
 			g.check(logLine(strings.Repeat("-", maxAgentLength)), other)
 		}
 		g.checkFails(logLine(strings.Repeat("-", maxAgentLength+1)))
-		g.checkFails(`{"log":1}`)
+		g.checkFails(`{"log":{}}`)
 	}
 	if len(shared.resources) != 1 {
 		t.Errorf("the rules were loaded %d times", len(shared.resources))

@@ -18,6 +18,7 @@ type varExtractorSettings struct {
 	Common
 	Source
 	Target
+	Parsing
 	Parser    string `key:"parser" doc:"A regular expression, as Java writes them, that matches one pair with the groups name and value. By default name=value and name:value are read, with spaces, semicolons or commas between them."`
 	Collision string `key:"collision" enum:"keep_first,keep_last,as_list" doc:"What becomes of a pair whose name is taken. By default it stays in the field."`
 	Overwrite bool   `key:"overwrite" doc:"The same as collision: keep_last. Kubernetes metadata is never replaced."`
@@ -99,6 +100,7 @@ type varExtractor struct {
 	// These are about the field in hand.
 	text    []byte
 	found   bool
+	refused bool   // whether a pair had to stay in the text
 	takenTo int    // the end of the last pair that was taken
 	left    []byte // the text before that, which no pair has taken
 	values  []record.Value
@@ -112,7 +114,8 @@ func (v *varExtractor) apply(f *field) error {
 	if err != nil {
 		return err
 	}
-	v.text, v.found, v.takenTo, v.left, v.lists = text, false, 0, v.left[:0], nil
+	v.text, v.found, v.refused = text, false, false
+	v.takenTo, v.left, v.lists = 0, v.left[:0], nil
 	if err := v.takePairs(f); err != nil {
 		return err
 	}
@@ -123,9 +126,12 @@ func (v *varExtractor) apply(f *field) error {
 		f.offer([]byte(name), oneOrList(values), true) // in the place that its first value has
 	}
 	v.left = append(v.left, text[v.takenTo:]...)
-	if len(v.left) == 0 || v.parser == nil && len(bytes.TrimSpace(v.left)) == 0 {
+	nothingLeft := len(v.left) == 0 || v.parser == nil && len(bytes.TrimSpace(v.left)) == 0
+	switch {
+	case f.match.selector.name.path.IsTag(): // it can only be read
+	case nothingLeft, f.removesSource && !v.refused:
 		f.remove()
-	} else {
+	default:
 		f.replace(f.batch.NewText(v.left))
 	}
 	return nil
@@ -157,6 +163,7 @@ func (v *varExtractor) take(f *field, name []byte, start, end int) {
 	v.found = true
 	// A pair named like the field would take the place of the text that is left.
 	if f.isItself(name) || isMetadataKey(name) {
+		v.refused = true
 		return
 	}
 	switch v.collision {
@@ -170,6 +177,7 @@ func (v *varExtractor) take(f *field, name []byte, start, end int) {
 	default:
 		stored := f.offer(name, oneOrList(v.values), false)
 		if !stored {
+			v.refused = true
 			return
 		}
 	}

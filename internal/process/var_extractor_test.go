@@ -44,6 +44,13 @@ func TestVarExtractorParser(t *testing.T) {
 	checkLoadError(t, `{type: var_extractor, field: log, parser: '(?<name>'}`, "not a valid regular expression")
 }
 
+func TestVarExtractorRemovesItsSourceOnlyOnceEveryPairIsStored(t *testing.T) {
+	g := newRig(t, `{type: var_extractor, field: log, remove_source: true}`)
+	g.check(logLine("done n=1"), `{"n":"1"}`)
+	g.check(`{"log":"done n=1 m=2","n":0}`, `{"log":"done n=1 ","n":0,"m":"2"}`)
+	g.checkFails(logLine("done"))
+}
+
 func TestVarExtractorCollisions(t *testing.T) {
 	const twoValues = `parser: '(?<name>\w+)=(?<value>\d),(?<value>\d)'`
 	for collision, want := range map[string][2]string{
@@ -81,7 +88,8 @@ func FuzzVarExtractor(f *testing.F) {
 		g.chain.Run(Call{}, []*record.Record{r})
 		length := 0
 		for _, field := range r.View().Fields() {
-			if length += len(field.Value.AsText()); string(field.Key) != "log" {
+			length += len(field.Value.AsText())
+			if string(field.Key) != "log" {
 				length += len(field.Key) + len("=;")
 			}
 		}

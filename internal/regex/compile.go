@@ -46,6 +46,11 @@ func compile(root *syntax.RegexNode, names []string, dialect Dialect) (*Regex, e
 	if r.opening == nil || r.opening.op != opTextStart {
 		r.prefix = newPrefixFilter(r.program)
 	}
+	// An automaton's memory pays for a few patterns that take lines apart, as grok's do, but not for
+	// the thousand rules of a user agent parser.
+	if dialect == Ruby && len(names) > 1 {
+		r.automaton = newAutomaton(r.program)
+	}
 	return r, nil
 }
 
@@ -75,7 +80,8 @@ func (c *compiler) class(node *syntax.RegexNode) *class {
 
 // node compiles a subtree. final says that the match is complete once the subtree has matched.
 func (c *compiler) node(n *syntax.RegexNode, final bool) {
-	if c.nodes++; c.nodes > maxNodes {
+	c.nodes++
+	if c.nodes > maxNodes {
 		c.err = errors.New("the expression is too large once its counted groups are written out")
 	}
 	if c.err != nil {

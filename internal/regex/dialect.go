@@ -52,7 +52,8 @@ func (t *translation) options() syntax.RegexOptions {
 func hasNumberedReference(expression string) bool {
 	for i := 0; i+1 < len(expression); i++ {
 		if expression[i] == '\\' {
-			if i++; '1' <= expression[i] && expression[i] <= '9' {
+			i++
+			if '1' <= expression[i] && expression[i] <= '9' {
 				return true
 			}
 		}

@@ -51,7 +51,8 @@ func (t *translation) bracket() error {
 	if !closed {
 		// In [^[] and the like, the inner bracket stands for itself.
 		t.rest = start
-		if class, closed = t.class(false); !closed {
+		class, closed = t.class(false)
+		if !closed {
 			return errors.New("missing closing ]")
 		}
 	}

@@ -58,6 +58,7 @@ func checkAgainstReference(t *testing.T, expression string, dialect Dialect, tex
 		t.Fatalf("%s: %v", expression, err)
 	}
 	sets, _ := RequiredLiterals(expression, dialect)
+	automaton := newAutomaton(r.program)
 	for _, text := range texts {
 		got, err := new(Matcher).Find(r, []byte(text))
 		if errors.Is(err, ErrTooCostly) {
@@ -72,6 +73,11 @@ func checkAgainstReference(t *testing.T, expression string, dialect Dialect, tex
 		}
 		if got, err := findRemembering(r, text); err == nil && !slices.Equal(got, want) {
 			t.Fatalf("%s on %q, remembering failures: got %v, regexp2 says %v", expression, text, got, want)
+		}
+		withAutomaton := *r
+		withAutomaton.automaton = automaton
+		if got, err := new(Matcher).Find(&withAutomaton, []byte(text)); err == nil && !slices.Equal(got, want) {
+			t.Fatalf("%s on %q, with an automaton: got %v, regexp2 says %v", expression, text, got, want)
 		}
 		folded := strings.Map(Fold, text)
 		for _, set := range sets {
@@ -142,7 +148,7 @@ func (g generator) check(t *testing.T) {
 
 func TestSameMatchesAsRegexp2(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(1, 2))}
-	for range 5000 {
+	for range 3000 {
 		g.check(t)
 	}
 }

@@ -16,6 +16,15 @@ func (s byteSet) union(other byteSet) byteSet {
 	return s
 }
 
+func (s *byteSet) overlaps(other byteSet) bool {
+	for i := range s {
+		if s[i]&other[i] != 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // allows reports whether what stands at pos is in the set.
 func (s *byteSet) allows(text []byte, pos int) bool {
 	if uint(pos) >= uint(len(text)) {

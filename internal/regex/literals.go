@@ -161,7 +161,8 @@ func product(heads, tails []string) (texts []string) {
 // ifFew returns the distinct texts, or nil if they are too many.
 func ifFew(texts []string) []string {
 	slices.Sort(texts)
-	if texts = slices.Compact(texts); len(texts) > maxSpellings {
+	texts = slices.Compact(texts)
+	if len(texts) > maxSpellings {
 		return nil
 	}
 	return texts

@@ -27,7 +27,8 @@ func (m *Matcher) run(program []instruction, pos int) (int, error) {
 	text, pc := m.text, 0
 	m.stack = m.stack[:0]
 	for {
-		if m.steps--; m.steps < 0 || len(m.stack) > maxFrames {
+		m.steps--
+		if m.steps < 0 || len(m.stack) > maxFrames {
 			return -1, ErrTooCostly
 		}
 		in := &program[pc]
@@ -55,15 +56,18 @@ func (m *Matcher) run(program []instruction, pos int) (int, error) {
 			width := in.class.widthAt(text, pos)
 			pos, ok = pos+width, width > 0
 		case opPossessive:
-			if pos, ok = m.takeRequired(in, pos); ok {
+			pos, ok = m.takeRequired(in, pos)
+			if ok {
 				pos = m.takeOptional(in, pos)
 			}
 		case opGreedy:
-			if pos, ok = m.takeRequired(in, pos); ok {
+			pos, ok = m.takeRequired(in, pos)
+			if ok {
 				pos, ok = m.giveBack(program, pc, m.takeOptional(in, pos), pos)
 			}
 		case opLazy:
-			if pos, ok = m.takeRequired(in, pos); ok {
+			pos, ok = m.takeRequired(in, pos)
+			if ok {
 				pos, ok = m.takeMore(program, pc, pos, int(in.max-in.min))
 			}
 		case opJump:
@@ -105,7 +109,10 @@ func (m *Matcher) run(program []instruction, pos int) (int, error) {
 		}
 		if ok {
 			pc++
-		} else if pc, pos, ok = m.resume(program); !ok {
+			continue
+		}
+		pc, pos, ok = m.resume(program)
+		if !ok {
 			return -1, nil
 		}
 	}

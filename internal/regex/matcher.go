@@ -70,7 +70,8 @@ func (m *Matcher) FindAll(r *Regex, text []byte, found func(Match)) error {
 			return err
 		}
 		found(match)
-		if from = match[1]; match[0] == match[1] {
+		from = match[1]
+		if match[0] == match[1] {
 			from = next(text, from)
 		}
 	}
@@ -117,15 +118,13 @@ func (m *Matcher) find(r *Regex, from int) (Match, error) {
 // search runs the program from each position in turn.
 func (m *Matcher) search(r *Regex) (Match, error) {
 	m.slots = slices.Grow(m.slots[:0], r.slots)[:r.slots]
-	for i := range m.slots {
-		m.slots[i] = -1
-	}
+	m.clearSlots()
 	text, first := m.text, r.program[0].first
 	for start := m.from; start <= len(text); start = r.prefix.skip(text, next(text, start)) {
 		if !first.allows(text, start) {
 			continue
 		}
-		end, err := m.run(r.program, start)
+		end, err := m.try(r, start)
 		if err != nil {
 			return nil, err
 		}
@@ -136,6 +135,26 @@ func (m *Matcher) search(r *Regex) (Match, error) {
 		start = m.lastHopelessStart(r.opening, start)
 	}
 	return nil, nil
+}
+
+func (m *Matcher) clearSlots() {
+	for i := range m.slots {
+		m.slots[i] = -1
+	}
+}
+
+// try returns the end of a match that starts at start, or -1.
+func (m *Matcher) try(r *Regex, start int) (int, error) {
+	// A search that remembers its failures is linear only if the machine makes every try.
+	if r.automaton != nil && len(m.failures) == 0 && m.steps > 0 {
+		switch outcome, end := m.walk(r.automaton, start); outcome {
+		case matched:
+			return end, nil
+		case failed:
+			return -1, nil
+		}
+	}
+	return m.run(r.program, start)
 }
 
 // lastHopelessStart returns how far a failure at start rules out further starts, given how the

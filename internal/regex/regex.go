@@ -24,16 +24,17 @@ const (
 	Java
 )
 
-// Regex is a compiled expression. It is immutable, so goroutines may share it.
+// Regex is a compiled expression. Goroutines may share it.
 type Regex struct {
 	program []instruction
 	names   []string
 	slots   int // two for each group, then the program's own
 	choices int // instructions that can remember a failure
 
-	needle  []byte // text that every match contains, if any
-	opening *instruction
-	prefix  *prefixFilter
+	needle    []byte // text that every match contains, if any
+	opening   *instruction
+	prefix    *prefixFilter
+	automaton *automaton // nil if the machine does all the work
 }
 
 // Compile compiles an expression.

@@ -64,7 +64,16 @@ func sortedCaptures(p *Pattern, text string) []string {
 	return slices.Sorted(slices.Values(describe(p, text)))
 }
 
-func TestLogstashFoldersCompile(t *testing.T) {
+// TestAgreesWithLogstash is the conformance run over public data.
+func TestAgreesWithLogstash(t *testing.T) {
+	testenv.Data(t, "logstash-patterns")
+	t.Run("its folders compile", checkFoldersCompile)
+	t.Run("the access log", checkAccessLog)
+	t.Run("the built-ins that mend nothing", checkOtherBuiltIns)
+	t.Run("its patterns in Ruby's engine", checkPatternsInRuby)
+}
+
+func checkFoldersCompile(t *testing.T) {
 	forEachEdition(t, func(t *testing.T, e edition) {
 		library := logstash(t, e.folder)
 		if len(library.Names()) != e.names {
@@ -76,7 +85,7 @@ func TestLogstashFoldersCompile(t *testing.T) {
 	})
 }
 
-func TestAccessLogAsLogstashReadsIt(t *testing.T) {
+func checkAccessLog(t *testing.T) {
 	forEachEdition(t, func(t *testing.T, e edition) {
 		ours := mustCompile(t, NewLibrary(e.ecs), "%{COMBINEDAPACHELOG}")
 		theirs := mustCompile(t, logstash(t, e.folder), "%{COMBINEDAPACHELOG}")
@@ -112,7 +121,7 @@ const corrected = `LOGLEVEL NUMBER BASE10NUM EMAILLOCALPART IPV6 HOSTNAME IPORHO
 	MONTH MONTHNUM SECOND TIME TZ ISO8601_TIMEZONE DATE DATE_US DATE_EU HTTPDUSER HTTPD_COMBINEDLOG HTTPD24_ERRORLOG
 	SYSLOGPROG SYSLOGBASE2 SYSLOG5424SD SYSLOG5424BASE SYSLOG5424LINE JAVASTACKTRACEPART HAPROXYTIME HAPROXYURI HAPROXYHTTPBASE`
 
-func TestOtherBuiltInsMeanWhatLogstashMeans(t *testing.T) {
+func checkOtherBuiltIns(t *testing.T) {
 	const damagedCopies = 300
 	samples := lines(t, filepath.Join("testdata", "samples.log"))
 	forEachEdition(t, func(t *testing.T, e edition) {
@@ -159,7 +168,8 @@ func BenchmarkAccessLog(b *testing.B) {
 			var captures []Capture
 			for i := 0; b.Loop(); i++ {
 				var matched bool
-				if captures, matched, _ = compiled.Match(&matcher, texts[i%len(texts)], captures); matched != want {
+				captures, matched, _ = compiled.Match(&matcher, texts[i%len(texts)], captures)
+				if matched != want {
 					b.Fatalf("matched is %t for %s", matched, texts[i%len(texts)])
 				}
 			}

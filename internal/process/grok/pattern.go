@@ -153,7 +153,10 @@ func (p *Pattern) Match(matcher *regex.Matcher, text []byte, captures []Capture)
 		if !tookPart {
 			continue
 		}
-		capture := Capture{Field: g.field, Type: g.kind, Text: unquoted(captured)}
+		// Filling it in place is several times as fast as copying a finished one.
+		captures = append(captures, Capture{})
+		capture := &captures[len(captures)-1]
+		capture.Field, capture.Type, capture.Text = g.field, g.kind, unquoted(captured)
 		fits := true
 		switch g.kind {
 		case Int:
@@ -161,8 +164,8 @@ func (p *Pattern) Match(matcher *regex.Matcher, text []byte, captures []Capture)
 		case Float:
 			capture.Float, fits = parseFloat(capture.Text)
 		}
-		if fits {
-			captures = append(captures, capture)
+		if !fits {
+			captures = captures[:len(captures)-1]
 		}
 	}
 	return captures, true, p.clash(captures)

@@ -43,7 +43,7 @@ func groupsOf(r *regex.Regex, text string) (groups []any) {
 	return groups
 }
 
-func TestLogstashPatternsMatchAsInRuby(t *testing.T) {
+func checkPatternsInRuby(t *testing.T) {
 	samples := lines(t, "testdata/samples.log")
 	texts := append([]string{"héllo wörld 12 日本語 /home/josé"}, samples...)
 	random := rand.New(rand.NewPCG(1, 1))

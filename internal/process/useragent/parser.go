@@ -69,7 +69,8 @@ func (p *Parser) compile(file rulesFile, section string, replacements ...string)
 	rules := make([]rule, len(file[section]))
 	for i, entry := range file[section] {
 		var err error
-		if rules[i], err = newRule(entry, replacements, &p.filter); err != nil {
+		rules[i], err = newRule(entry, replacements, &p.filter)
+		if err != nil {
 			return nil, fmt.Errorf("%s, rule %d: %w", section, i+1, err)
 		}
 	}

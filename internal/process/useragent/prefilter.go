@@ -1,6 +1,7 @@
 package useragent
 
 import (
+	"encoding/binary"
 	"slices"
 	"unicode/utf8"
 
@@ -10,6 +11,7 @@ import (
 const (
 	prefixLength = 2
 	buckets      = 1 << 12
+	headLength   = 8
 )
 
 // prefilter finds, in one pass over a header, which of the literals that the rules require are
@@ -23,9 +25,18 @@ type prefilter struct {
 type literal struct {
 	text string
 	sets []int32
+	// head holds the text's first bytes, and mask the bits that they fill. Comparing them rules most literals out.
+	head, mask uint64
 }
 
 func bucket(first, second byte) int { return (int(first)<<6 ^ int(second)) % buckets }
+
+// headOf returns a text's first bytes as a number, with zeros for those that it lacks.
+func headOf(text []byte) uint64 {
+	var head [headLength]byte
+	copy(head[:], text)
+	return binary.LittleEndian.Uint64(head[:])
+}
 
 // add registers sets of literals and returns their numbers. It leaves out a set that has a literal
 // too short to index, which only lets more headers through.
@@ -48,7 +59,9 @@ func (f *prefilter) entry(text string) *literal {
 	literals := &f.byPrefix[bucket(text[0], text[1])]
 	i := slices.IndexFunc(*literals, func(l literal) bool { return l.text == text })
 	if i < 0 {
-		i, *literals = len(*literals), append(*literals, literal{text: text})
+		i = len(*literals)
+		mask := ^uint64(0) >> (64 - 8*min(len(text), headLength))
+		*literals = append(*literals, literal{text: text, head: headOf([]byte(text)), mask: mask})
 	}
 	return &(*literals)[i]
 }
@@ -62,8 +75,10 @@ func (f *prefilter) scan(header []byte, scratch *Scratch) {
 		scratch.folded = utf8.AppendRune(scratch.folded, regex.Fold(r))
 	}
 	for rest := scratch.folded; len(rest) >= prefixLength; rest = rest[1:] {
-		for _, l := range f.byPrefix[bucket(rest[0], rest[1])] {
-			if len(l.text) <= len(rest) && string(rest[:len(l.text)]) == l.text {
+		head, literals := headOf(rest), f.byPrefix[bucket(rest[0], rest[1])]
+		for i := range literals {
+			l := &literals[i]
+			if head&l.mask == l.head && len(l.text) <= len(rest) && string(rest[:len(l.text)]) == l.text {
 				for _, set := range l.sets {
 					scratch.found[set] = true
 				}
