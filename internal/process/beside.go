@@ -35,13 +35,19 @@ func (b *beside) reset() {
 // setBeside writes to a name that the configuration gave, as keysOf returns it, replacing what is there.
 func (f *field) setBeside(keys [][]byte, value record.Value) {
 	b := f.findHome()
-	at := placeOf(b.home, keys)
-	if b.home != nil && len(at.via) > 0 {
-		if _, reachable := at.kind(); !reachable {
+	if b.home != nil && len(keys) > 1 {
+		if _, reachable := placeOf(b.home, keys).kind(); !reachable {
 			f.err = errBlocked
 		}
 	}
-	b.edits = append(b.edits, edit{at.via, at.key, value})
+	b.add(keys[:len(keys)-1], keys[len(keys)-1], value)
+}
+
+// add fills in the edit where it lies. Building it first and copying it is measurably slower.
+func (b *beside) add(via [][]byte, key []byte, value record.Value) {
+	b.edits = append(b.edits, edit{})
+	e := &b.edits[len(b.edits)-1]
+	e.via, e.key, e.value = via, key, value
 }
 
 // offer writes to a key that came from log text, and reports whether it may. It may not if the key
@@ -56,7 +62,7 @@ func (f *field) offer(key []byte, value record.Value, overwrite bool) bool {
 	case isMetadataKey(key):
 	case !overwrite && (b.has(key) || b.wasOffered(key)):
 	default:
-		b.edits = append(b.edits, edit{key: key, value: value})
+		b.add(nil, key, value)
 		if b.offered != nil {
 			b.offered[view(key)] = struct{}{}
 		}
@@ -88,7 +94,7 @@ func (f *field) merge(pairs []record.Field, overwrite bool) {
 			b.clashes = append(b.clashes, edit{key: key, value: value})
 			continue
 		}
-		b.edits = append(b.edits, edit{key: key, value: value})
+		b.add(nil, key, value)
 	}
 	// Clashes come last, so that they take no name that the text itself uses.
 	for _, clash := range b.clashes {
@@ -115,7 +121,8 @@ func (b *beside) has(key []byte) bool { return b.home != nil && b.home.Kind(key)
 
 // isItself reports whether a key given to offer would land on the field itself.
 func (f *field) isItself(key []byte) bool {
-	if f.match.selector.name.path.IsTag() {
+	// The field's own key is its name's last one, or ends in that if it holds dots.
+	if !bytes.HasSuffix(key, f.match.ownKey()) || f.match.selector.name.path.IsTag() {
 		return false
 	}
 	at := f.source()
@@ -168,7 +175,11 @@ func (b *beside) commit() {
 	if b.home == nil {
 		b.home = b.future.open().Child(b.future.key)
 	}
-	for _, e := range b.edits {
-		place{b.home, e.via, e.key}.set(e.value)
+	for i := range b.edits {
+		if e := &b.edits[i]; len(e.via) == 0 {
+			b.home.Set(e.key, e.value)
+		} else {
+			place{b.home, e.via, e.key}.set(e.value)
+		}
 	}
 }
