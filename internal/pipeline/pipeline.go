@@ -84,6 +84,8 @@ func Load(root config.Node, options Options) *Pipeline {
 	p.buildKubernetes()
 	p.top = p.buildStage(p.settings.Throttle, p.settings.Processors, "top", "processors")
 	p.buildRoutes()
+	p.checkReads()
+	p.maskGroupNames()
 	p.warnOfUnusedOutputs()
 	return p
 }
