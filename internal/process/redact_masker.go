@@ -36,6 +36,7 @@ type masker struct {
 	// A map or list counts its values and not their bytes, so one of them can be replaced by splicing.
 	// spliced is the field's new value as far as copied, which is an offset into the old one.
 	original  record.Value
+	key       []byte // the innermost one above the value being visited
 	spliced   []byte
 	copied    int
 	err       error
@@ -91,7 +92,10 @@ func (m *masker) visitPair(key []byte, value record.Value, in reach) {
 	if !excepted && (in.all || len(in.only) > 0) {
 		kind := value.Kind()
 		in.secret = in.secret || m.rules.IsSecretKey(key, kind == record.Map || kind == record.Array, len(value))
+		outer := m.key
+		m.key = key
 		m.visit(value, in)
+		m.key = outer
 	}
 	m.walker.release(mark)
 }
@@ -120,6 +124,16 @@ func (m *masker) visit(value record.Value, in reach) {
 	}
 }
 
+// find returns the secrets in the text of the value being visited.
+func (m *masker) find(text []byte) ([]secrets.Span, error) {
+	spans, err := m.finder.Find(text)
+	isOnlyACard := len(spans) == 1 && spans[0] == secrets.Span{End: len(text), Kind: secrets.Card}
+	if isOnlyACard && secrets.NamesID(m.key) {
+		return nil, err
+	}
+	return spans, err
+}
+
 // visitInteger masks a number whose digits hold a secret, as they would in JSON that was not parsed.
 func (m *masker) visitInteger(value record.Value) {
 	const shortOfACard = 5 // bytes, for an integer of 32 bits
@@ -127,7 +141,7 @@ func (m *masker) visitInteger(value record.Value) {
 		return
 	}
 	m.text = value.AppendText(m.text[:0])
-	spans, err := m.finder.Find(m.text)
+	spans, err := m.find(m.text)
 	if err != nil {
 		m.fail(value, err)
 	} else if len(spans) > 0 {
@@ -137,7 +151,7 @@ func (m *masker) visitInteger(value record.Value) {
 
 func (m *masker) visitText(value record.Value) {
 	text, _ := value.Text()
-	spans, err := m.finder.Find(text)
+	spans, err := m.find(text)
 	if err != nil {
 		m.fail(value, err)
 		return

@@ -33,7 +33,7 @@ func TestRedact(t *testing.T) {
 	check(`{"card":4111111111111111,"order":4111111111111112}`, `{"card":"X","order":4111111111111112}`)
 	check(`{"log":"{\"token\":1}","kubernetes":{"note":"token=a"},"m":{"kubernetes":"token=a"}}`,
 		`{"log":"{\"token\":\"X\"}","kubernetes":{"note":"token=a"},"m":{"kubernetes":"token=X"}}`)
-	const harmless = `{"has_password":true,"token":null,"secret":"","secrets":[],"max_tokens":100,"ip":"192.0.2.1"}`
+	const harmless = `{"has_password":true,"token":null,"secret":"","secrets":[],"max_tokens":100,"dd":{"trace_id":4111111111111111},"span_id":"4111111111111111","ip":"192.0.2.1"}`
 	check(harmless, harmless)
 }
 

@@ -1,6 +1,10 @@
 package secrets
 
-import "slices"
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
 
 const maxCardLength = 19
 
@@ -28,9 +32,9 @@ var issuers = []issuer{
 	{6759, 6763, []int{16, 18, 19}},     // Maestro
 }
 
-// IsCard reports whether digits are a card's number: one with an issuer's prefix and length that
+// isCard reports whether digits are a card's number: one with an issuer's prefix and length that
 // passes the Luhn check.
-func IsCard(digits []byte) bool {
+func isCard(digits []byte) bool {
 	if len(digits) < cardTriggerLength || !isAll(digits, digit) {
 		return false
 	}
@@ -75,7 +79,7 @@ func (f *Finder) findCard(start int) {
 		digits = append(digits, text[at:end]...)
 		next := byteAt(text, end)
 		goesOn := is(next, letter) || next == '.' && is(byteAt(text, end+1), digit)
-		if !goesOn && IsCard(digits) {
+		if !goesOn && isCard(digits) {
 			cardEnd = end
 		}
 		if next != separator || next != ' ' && next != '-' {
@@ -83,7 +87,9 @@ func (f *Finder) findCard(start int) {
 		}
 		at = end + 1
 	}
-	f.add(start, cardEnd, Card)
+	if cardEnd > start && !followsIDKey(text, start) {
+		f.add(start, cardEnd, Card)
+	}
 }
 
 // isCardGroup reports whether a group of that length may follow that many digits. Cards have groups
@@ -102,4 +108,19 @@ func isCardGroup(before, length int) bool {
 		return length >= 1 && length <= 4
 	}
 	return false
+}
+
+// idKeys end the names of long random numbers, of which about one in a hundred would pass for a card.
+var idKeys = strings.Fields("traceid spanid parentid requestid correlationid orderid ordernumber orderno")
+
+// NamesID reports whether the key that text ends with says that its number is an id, and so no card's.
+func NamesID(text []byte) bool {
+	return slices.ContainsFunc(idKeys, func(letters string) bool { return endsIn(text, letters) >= 0 })
+}
+
+// followsIDKey reports whether such a key and a separator come before i.
+func followsIDKey(text []byte, i int) bool {
+	const maxGap = len(`\\\": \\\"`)
+	gap := text[max(0, i-maxGap):i]
+	return NamesID(text[:i-len(gap)+len(bytes.TrimRight(gap, `\"': =`))])
 }

@@ -34,7 +34,9 @@ type keyEnding struct {
 }
 
 // keyEndings are indexed by their last two letters, which rules out nearly every other key at once.
+// The first ending that fits counts.
 var keyEndings = indexEndings(
+	endings(ifLong, false, "firsttoken pertoken inputtoken outputtoken"), // the figures of language models
 	endings(password, false, "password passwords passwd passphrase passwort"),
 	endings(authorization, false, "authorization authorisation"),
 	endings(cookie, false, "cookie cookies"),
@@ -44,7 +46,7 @@ var keyEndings = indexEndings(
 		amzsignature googsignature codeverifier clientassertion`),
 	endings(certain, true, "pwd jwt otp totp cvv cvc creds psk"),
 	endings(ambiguous, true, "pass pw auth bearer"),
-	endings(ifLong, true, "sig signature"),
+	endings(ifLong, true, "sig signature session"),
 	// These may follow a name without changing what it names, as in password_confirmation.
 	endings(noSecret, false, "confirm confirmation repeat hash value string text plain plaintext raw base data header old new"),
 )

@@ -341,8 +341,8 @@ var (
 	errorWords = strings.Fields(`a an the no not cannot can't could couldn't failed failure unable error invalid missing expired
 		unexpected unknown bad wrong empty required must too is has was context connection dial rpc open read write
 		permission access unauthorized forbidden timeout timed request token secret secrets signature EOF Get Post`)
-	// schemes come before the credentials in an Authorization header, which then have no spaces.
-	schemes = strings.Fields("bearer basic token negotiate ntlm apikey api-key key bot jwt dpop ssws splunk")
+	// schemes come before the credentials in an Authorization header.
+	schemes = strings.Fields("bearer basic token negotiate ntlm apikey api-key key bot jwt dpop ssws splunk digest oauth hawk aws aws4-hmac-sha256 signature sharedkey")
 )
 
 func isNoValue(p *pair, word []byte) bool {
@@ -353,13 +353,9 @@ func isNoValue(p *pair, word []byte) bool {
 // lastWordEnd returns the end of a value that may go on after its first word, which ends at end.
 func (f *Finder) lastWordEnd(p *pair, start, end int) int {
 	text := f.text
-	first := text[start:end]
-	isScheme := slices.ContainsFunc(schemes, func(scheme string) bool { return strings.EqualFold(scheme, string(first)) })
 	switch {
 	case start == end:
-	case isScheme && byteAt(text, end) == ' ':
-		return max(end, f.credentialsEnd(p, skip(text, end, blank)))
-	case p.strength == authorization && p.separator == ':' && isAll(first, nameByte) && len(first) < minLongSecret && byteAt(text, end) == ' ':
+	case byteAt(text, end) == ' ' && isScheme(p, text[start:end], startsPair(text, end+1)):
 		return max(end, f.credentialsEnd(p, skip(text, end, blank)))
 	case p.strength == cookie:
 		return f.cookiesEnd(end)
@@ -373,6 +369,14 @@ func (f *Finder) lastWordEnd(p *pair, start, end int) int {
 		}
 	}
 	return end
+}
+
+// isScheme reports whether a value's first word is like Bearer, and so has the credentials after it.
+// In an Authorization header any short word with a capital is, unless the line goes on with other pairs.
+func isScheme(p *pair, word []byte, beforePair bool) bool {
+	isKnown := slices.ContainsFunc(schemes, func(scheme string) bool { return strings.EqualFold(scheme, string(word)) })
+	couldBe := p.strength == authorization && is(word[0], upper) && len(word) < minLongSecret && isAll(word, nameByte)
+	return isKnown || couldBe && !beforePair
 }
 
 // credentialsEnd returns the end of the credentials that follow a scheme: one word, or

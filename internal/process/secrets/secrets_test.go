@@ -82,7 +82,7 @@ var pairCases = []string{
 	`password_confirmation=«a» password2=«b» db_pass=«c» SECRET_KEY_BASE=«d» aws_secret_access_key=«e»`,
 	`mysql --password «abc» --user ann --token=«def»`, `<user>ann</user><ns:Password>«a b»</ns:Password>`,
 	"\x1b[36mpassword\x1b[0m=«abc» a", "\x1b[3mtoken\x1b[0m\x1b[2m=\x1b[0m«abc»", `?sv=1&sig=«abcdefghijklmnopqrstuvwxyz%3D»&a=1`,
-	`http://host:80,password=«abc»`,
+	`http://host:80,password=«abc»`, `Authorization: «abc123» status=200`, `Authorization: «Abc123» status=200`,
 }
 
 func TestPairs(t *testing.T) { check(t, usualRules(), SecretKeys, pairCases...) }
@@ -104,6 +104,7 @@ var (
 		`«eyJ` + `hbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln-_x».`, `line\n«eyJ` + `hbGciOiJub25lIn0.e30».`,
 		"key «" + pemBlock + "» read", `{"k":"«` + strings.ReplaceAll(pemBlock, "\n", `\n`) + `»\n"}`, `{"k":"«` + pemBlock[:31] + `\nMII»","n":1}`,
 		`«AKIA` + `IOSFODNN7EXAMPLE», ok`, `(«ghp_` + random + `»)`, `https://«ghs_` + random + `»@github.com/a`, `«sk-` + `proj-` + random + `»`,
+		`Bearer «abcdefghijkl» a`, `https://hooks.slack.com/` + `services/«T0/B0/abc» a`,
 		`«xoxb-` + `123-456-` + random + `»`, `«glpat-` + random + `».`, `key=«AIza` + random[:35] + `»&a=1`,
 	}
 )
@@ -113,7 +114,7 @@ func TestTokens(t *testing.T) {
 	if trigger.used > 64 {
 		t.Fatalf("the triggers need %d bits", trigger.used)
 	}
-	for _, format := range tokenFormats[5:] {
+	for _, format := range tokenFormats[6:] {
 		token := "«" + format.prefix + strings.Repeat("A1", 32) + "»"
 		check(t, usualRules(), Tokens, token, "a "+token+" b")
 	}
@@ -148,7 +149,8 @@ func TestWhatIsNoSecretStays(t *testing.T) {
 		`password= user=ann`, `password="" token=null`, `{"has_password":true,"token":null,"secrets":[],"m":"enter password:","n":"a"}`,
 		`--- PASS: TestRoutes`, `auth: user logged in`, `{"auth":{"method":"oidc"}}`, `sig=9`, `open /etc/passwd: denied`, `auth::token::refresh`,
 		`cannot refresh token: connection refused`, `invalid password: too short`, `--password-stdin --no-password db --token --debug`, `usage: <token> <b>x</b>`,
-		`Bearer token is missing`, `Bearer realm="api"`, `Basic authentication failed`, `basic settings`, `task-0123456789abcdefghijklmnop`, `sk-prod-eu-west-worker-7d9c8b6f5d`,
+		`time_to_first_token=0.12 dd.trace_id=4111111111111111 {\"orderId\": \"4111111111111111\"}`,
+		`Bearer token is missing`, `bearer authentication failed`, `Bearer realm="api"`, `Basic authentication failed`, `basic settings`, `task-0123456789abcdefghijklmnop`, `sk-prod-eu-west-worker-7d9c8b6f5d`,
 		`ASIAN npm_config_registry eyJhbGciOiJIUzI1NiJ9`, "-----BEGIN CERTIFICATE-----\nMII\n-----END CERTIFICATE-----",
 		`http://token:8080/a https://example.com:8443/@ann/a:b@c ssh://deploy@host.example.com/a http://[::1]/a@b git@github.com:a/b.git`,
 		`logo@2x.png react@18.2.0 nginx@sha256:abc getty@tty1.service root@localhost @ann a@b.c`,

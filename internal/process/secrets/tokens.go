@@ -3,6 +3,8 @@ package secrets
 import (
 	"bytes"
 	"encoding/base64"
+	"slices"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -20,6 +22,7 @@ var tokenFormats = []tokenFormat{
 	{"bearer%20", true, (*Finder).readBearer},
 	{"basic ", true, (*Finder).readBasic},
 	{"-----BEGIN", false, (*Finder).readPrivateKey},
+	{"hooks.slack.com/services/", false, (*Finder).readWebhook},
 	{"eyJ", false, (*Finder).readJWT},
 	key("AKIA", upper|digit, 16), // AWS
 	key("ASIA", upper|digit, 16),
@@ -138,21 +141,28 @@ func (f *Finder) readCredentials(i int) (start, end int) {
 	return start, end
 }
 
+// wordsAfterBearer are those that are too long to be told from a token by their length.
+var wordsAfterBearer = strings.Fields("authentication authorization authenticator credential credentials challenge middleware validation undefined")
+
 // readBearer passes over the words in "Bearer token is missing" and `Bearer realm="api"`.
 func (f *Finder) readBearer(_, i int) (int, int) {
-	const minLength, longestWord = 6, 16
+	const minLength, longestWord, longestParameter = 6, 8, 16
 	start, end := f.readCredentials(i)
 	word := f.text[start:end]
 	if len(word) < minLength {
 		return 0, 0
 	}
-	isWord := len(word) <= longestWord && is(word[0], letter) && isAll(word[1:], lower)
-	isParameter := hasSuffix(word, "=") && len(word) <= longestWord && isAll(word[:len(word)-1], lower) || hasPrefix(word, "error_")
+	isWord := len(word) <= longestWord && is(word[0], letter) && isAll(word[1:], lower) ||
+		slices.ContainsFunc(wordsAfterBearer, func(known string) bool { return strings.EqualFold(known, string(word)) })
+	isParameter := hasSuffix(word, "=") && len(word) <= longestParameter && isAll(word[:len(word)-1], lower) || hasPrefix(word, "error_")
 	if isWord || isParameter {
 		return 0, 0
 	}
 	return start, end
 }
+
+// readWebhook reads the rest of a URL whose path is its secret.
+func (f *Finder) readWebhook(_, i int) (int, int) { return f.readCredentials(i) }
 
 // readBasic takes only base64 that holds text with a colon, since basic is an everyday word.
 func (f *Finder) readBasic(_, i int) (int, int) {
