@@ -79,7 +79,8 @@ func processCPU() int64 {
 	return usage.Utime.Nano() + usage.Stime.Nano()
 }
 
-// The CPU figure is the whole process's: it includes the kernel, and the receivers too.
+// BenchmarkWrite times Partition and Write together. The CPU figure is the whole process's:
+// it includes the kernel, and the receivers too.
 func BenchmarkWrite(b *testing.B) {
 	const byPod = "hash_key: kubernetes.pod_name"
 	for _, c := range []struct {
@@ -102,10 +103,12 @@ func BenchmarkWrite(b *testing.B) {
 			r.keepOrder = c.keepOrder
 			events := kubernetesEvents(b, c.run)
 			results := make([]output.Result, len(events))
+			names := make([]string, len(events))
 			b.ReportAllocs()
 			before := processCPU()
 			for b.Loop() {
 				clear(results)
+				r.Partition(events, names)
 				if err := r.Write(b.Context(), events, results); err != nil {
 					b.Fatal(err)
 				}

@@ -107,29 +107,3 @@ func (o *Output) Explain(event output.Event) string {
 	}
 	return fmt.Sprintf("key %q, to peer %s", key, list.peers[owner])
 }
-
-// Partition implements output.Partitioner. An event's partition is the peer that owns its key while
-// all peers are up, so a failure moves no key to another partition. Until discovery has found a
-// peer, the name is empty.
-func (o *Output) Partition(events []output.Event, names []string) {
-	list := o.peerList.Load()
-	name := ""
-	if len(list.peers) > 0 {
-		name = list.peers[0].name
-	}
-	if len(list.peers) <= 1 {
-		for i := range events {
-			names[i] = name
-		}
-		return
-	}
-	keys := o.takeKeyReader()
-	defer o.releaseKeyReader(keys)
-	for i := range events {
-		key, changed := keys.read(&events[i])
-		if changed {
-			name = list.peers[list.pick(key, nil)].name
-		}
-		names[i] = name
-	}
-}

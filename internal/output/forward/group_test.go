@@ -10,6 +10,7 @@ import (
 
 	"sluice/internal/output"
 	"sluice/internal/record"
+	"sluice/internal/record/recordtest"
 	"sluice/internal/testenv/property"
 )
 
@@ -21,6 +22,7 @@ func TestSliceIsRubys(t *testing.T) {
 		{"0..0", "a.b.c", "a"}, {"1..1", "a.b.c", "b"}, {"-2..-1", "a.b.c", "b.c"}, {"1..9", "a.b.c", "b.c"},
 		{"3..4", "a.b.c", ""}, {"-4..1", "a.b.c", ""}, {"2..1", "a.b.c", ""}, {"0..-9", "a.b.c", ""},
 		{"0..-2", "a.b..", "a"}, {"0..2", ".a..b", ".a."}, {"0..-1", "", ""},
+		{"-1..9", "a.b.c", "c"}, {"-3..9", "a.b.c", "a.b.c"}, {"0..-1", "a.b.c", "a.b.c"},
 	} {
 		var s Slice
 		if err := s.UnmarshalText([]byte(c.slice)); err != nil || s.of(c.tag) != c.want {
@@ -128,5 +130,30 @@ func TestGroupingPlacesEachEventOnceAndKeepsEachKeysOrder(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestHashKeyTakesEverySpellingOfAPath(t *testing.T) {
+	chunkTag := "kube.var.log.containers.web-1_shop_nginx-" + strings.Repeat("a", 64) + ".log"
+	records := recordtest.Tagged(t, chunkTag, `{"kubernetes":{"namespace_name":"shop"}}`, `{"log":"no metadata"}`)
+	for _, path := range []string{
+		"kubernetes.namespace_name", "$kubernetes['namespace_name']", "$.kubernetes.namespace_name",
+		"[kubernetes][namespace_name]", "$TAG[1]", "$TAG[-2]",
+	} {
+		r := build(t, "%s, hash_key: [%q]", threeServers, path)
+		for _, event := range eventsOf("tenant.shop.web", records) {
+			if got := r.Explain(event); !strings.HasPrefix(got, `key "shop", `) {
+				t.Errorf("%s: got %s", path, got)
+			}
+		}
+	}
+}
+
+func TestTheTagAsHashKeyIsTheDefaultKey(t *testing.T) {
+	event := tagged(t, "", `{}`)[0]
+	event.Tag = record.Tag{Text: "secondary.a.b", Reemitted: true}
+	got := build(t, "%s, hash_key: $TAG", threeServers).Explain(event)
+	if want := build(t, "%s", threeServers).Explain(event); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

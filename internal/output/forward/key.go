@@ -94,17 +94,19 @@ func (r *keyReader) read(event *output.Event) (key []byte, changed bool) {
 }
 
 func (r *keyReader) appendKey(dst []byte, event *output.Event) []byte {
+	// Records over a quota stay with the peer of their tenant, so the prefix that they get plays no part.
+	tag := record.Tag{Text: event.Tag.Base()}
 	for i := range r.fields {
 		if i > 0 {
 			dst = append(dst, 0)
 		}
-		dst = r.finder.GetWithTag(event.Record, event.Tag, r.fields[i]).AppendText(dst)
+		dst = r.finder.GetWithTag(event.Record, tag, r.fields[i]).AppendText(dst)
 	}
 	switch {
 	case len(r.fields) > 0:
 		return dst
 	case r.slice != nil:
-		return append(dst, r.slice.of(event.Tag.Base())...)
+		return append(dst, r.slice.of(tag.Text)...)
 	}
-	return append(dst, event.Tag.Base()...)
+	return append(dst, tag.Text...)
 }

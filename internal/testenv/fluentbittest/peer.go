@@ -25,6 +25,7 @@ const peerConfig = `[SERVICE]
     Port                 %s
     Require_Ack_Response On
     Retry_Limit          no_limits
+    Retain_Metadata_In_Forward_Mode On
 `
 
 // Peer is a real Fluent Bit with a forward input. It passes what it takes on to an in-process
