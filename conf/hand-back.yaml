@@ -16,7 +16,6 @@ service:
   # Otherwise a reload waits for as long as Loki is down.
   hot_reload.ensure_thread_safety: off
   storage.path: ${STATE_DIR}/chunks
-  storage.max_chunks_up: 128
   scheduler.cap: 300
 
 pipeline:
@@ -55,6 +54,8 @@ pipeline:
       # Not *, which would also take the records that come back.
       match: kube.*
       workers: 1
+      # Chunks wait here only while a queue is full. Past this size, Fluent Bit discards the oldest.
+      storage.total_limit_size: 2G
 
       output.1: '{name: back, type: forward, servers: "unix://${SOCKET}", max_message_size: 36m}'
       output.2: '{name: peers, type: forward, servers: "${PEERS}", hash_key: kubernetes.namespace_name}'
