@@ -35,6 +35,7 @@ const fluentdMatch = `<match **>
     flush_mode immediate
     flush_thread_interval 0.05
     flush_thread_burst_interval 0.01
+    %s
   </buffer>
 </match>
 `
@@ -51,10 +52,11 @@ const fluentdSecurity = `<security>
 `
 
 // startFluentd runs a real Fluentd with one forward source for each text, and returns their addresses.
-func startFluentd(t *testing.T, into *forwardtest.Receiver, sources ...string) (addresses []string) {
+// buffer is further lines for its output's buffer.
+func startFluentd(t *testing.T, into *forwardtest.Receiver, buffer string, sources ...string) (addresses []string) {
 	program := testenv.Program(t, "fluentd")
 	_, receiverPort, _ := strings.Cut(into.Addr, ":")
-	text := fmt.Sprintf(fluentdMatch, receiverPort) + "<label @FLUENT_LOG>\n<match **>\n@type null\n</match>\n</label>\n"
+	text := fmt.Sprintf(fluentdMatch, receiverPort, buffer) + "<label @FLUENT_LOG>\n<match **>\n@type null\n</match>\n</label>\n"
 	for _, source := range sources {
 		port := testenv.FreePort(t)
 		text, addresses = text+fmt.Sprintf(fluentdSource, port, source), append(addresses, testenv.Loopback(port))
@@ -81,7 +83,7 @@ func startFluentd(t *testing.T, into *forwardtest.Receiver, sources ...string) (
 func TestFluentd(t *testing.T) {
 	t.Parallel()
 	received := forwardtest.Start(t)
-	addresses := startFluentd(t, received, "skip_invalid_event true", fluentdSecurity, fluentdSecurity+"deny_keepalive true", "chunk_size_limit 200k")
+	addresses := startFluentd(t, received, "", "skip_invalid_event true", fluentdSecurity, fluentdSecurity+"deny_keepalive true", "chunk_size_limit 200k")
 	plain, secured, oneShot, limited := named(addresses[0]), named(addresses[1]), named(addresses[2]), named(addresses[3])
 	const login = ", connect_timeout: 1m, shared_key: s3cret, username: ann, password: pw"
 
@@ -134,4 +136,34 @@ func TestFluentd(t *testing.T) {
 			t.Errorf("got %v", received.Records()[before:])
 		}
 	})
+}
+
+func TestAFullFluentdGetsEveryRecordUnchanged(t *testing.T) {
+	t.Parallel()
+	received := forwardtest.New(t)
+	const buffer = "chunk_limit_size 20k\ntotal_limit_size 40k\nretry_type periodic\nretry_wait 0.2\nretry_forever true"
+	r := start(t, "%s, %s, connect_timeout: 1m", named(startFluentd(t, received, buffer, "")...), quickRecovery)
+	all := padded(t, slices.Repeat([]int{700}, 600)...)
+	counts := map[output.Result]int{}
+	var waiting []output.Event
+	writes := 0
+	testenv.Eventually(t, "every record is settled", func() bool {
+		writes++
+		if writes == 15 { // by now its buffer is full, and from now on it keeps filling and emptying
+			if err := received.Listen(); err != nil {
+				t.Fatal(err)
+			}
+		}
+		fresh := all[:min(10, len(all))]
+		all = all[len(fresh):]
+		fresh, _ = r.tryCounting(fresh, counts)
+		waiting, _ = r.tryCounting(waiting, counts)
+		waiting = append(waiting, fresh...)
+		return len(all)+len(waiting) == 0
+	})
+	if counts[output.Delivered] != 600 {
+		t.Errorf("got %v", counts)
+	}
+	received.Await(t, 600)
+	wantEachOnce(t, 600, received)
 }
