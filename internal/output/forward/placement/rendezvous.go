@@ -1,7 +1,7 @@
 // Package placement decides which peer owns a key. It knows nothing of connections or discovery.
 //
 // Agents of every version and CPU architecture must agree, so the arithmetic is all in integers
-// and may never change. docs/forward.md specifies it.
+// and may never change. docs/formats.md specifies it.
 package placement
 
 import (

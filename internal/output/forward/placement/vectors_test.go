@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// The values here come from a separate implementation of docs/forward.md on the reference xxHash
+// The values here come from a separate implementation of docs/formats.md on the reference xxHash
 // library. Agents of different versions agree only as long as they hold: never regenerate them.
 
 // ranking returns the numbers of the peers, in the order in which they would take key.
