@@ -43,6 +43,7 @@ func TestShippedRunInFluentBit(t *testing.T) {
 	scenarios := map[string]func(s *site, path string){
 		"conf/fluent-bit.conf": imageDefault,
 		"helm/fluent-bit.conf": helmValues,
+		"outage and kill":      func(s *site, _ string) { outageAndKill(s, "conf/multi-tenant.conf") },
 		"long lines":           func(s *site, _ string) { longLines(s, "helm/fluent-bit.conf") },
 		"kubernetes":           func(s *site, _ string) { twoTiers(s, newSite(s.T, server)) },
 	}
@@ -104,6 +105,35 @@ func multiTenant(s *site, path string) {
 			s.Errorf("a peer got %v", r.Body)
 		}
 	}
+	s.stop(f, "quota exceeded")
+}
+
+// With no Retry_Limit and no secondary, one output's outage holds up no other, and a kill in it
+// neither loses a record nor refills a quota.
+func outageAndKill(s *site, path string) {
+	quota := []string{"bucket_size: 60000, duration: 60s", "bucket_size: 100, duration: 36500d"}
+	for _, peer := range s.peers {
+		peer.Stop()
+	}
+	s.writePodLog("kube-system", "text", "system", 5)
+	s.writePodLog("blog", "first", "line", 60)
+	f := s.start(path, nil, quota...)
+	s.awaitDocuments("blog", 60, bson.M{})
+	agent.Expect(s, s.metricsAddr, map[string]int{"sluice_queue_records output=platform": 5})
+	testenv.Eventually(s, "saved counts", func() bool {
+		saved, _ := filepath.Glob(s.root + "/state/chunks/.sluice/*/quotas-top")
+		return len(saved) == 1
+	})
+	f.Kill()
+
+	for _, peer := range s.peers {
+		agent.Must(s, peer.Listen())
+	}
+	s.writePodLog("blog", "second", "line", 60)
+	f = s.start(path, nil, quota...)
+	agent.Expect(s, s.metricsAddr, map[string]int{"sluice_records_dropped_total reason=quota": 20})
+	s.awaitDocuments("blog", 100, bson.M{})
+	s.awaitForwarded(5)
 	s.stop(f, "quota exceeded")
 }
 
