@@ -1,6 +1,6 @@
 # A Kubernetes node shared by tenants. Each namespace has a quota on this node and its own
 # collection; the platform's logs go to a Forward peer. Each output has its own queue, so neither
-# waits for the other.
+# waits for the other. Secrets are redacted.
 #   fluent-bit -e out_sluice.so -c multi-tenant.yaml
 # Edit the variables below, or delete one to take it from the environment.
 env:
@@ -66,6 +66,8 @@ pipeline:
           quotas:
             - {name: system, match_by: {kubernetes.namespace_name: kube-system}, bucket_size: -1}
             - {name: tenants, group_by: [kubernetes.namespace_name], bucket_size: 60000, duration: 60s, clock: event}
+        processors:
+          - {type: redact}
         routes:
           - name: platform
             match:

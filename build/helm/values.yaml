@@ -105,6 +105,8 @@ config:
       metrics_listen: ":2021"
       throttle:
         default: {group_by: [kubernetes.namespace_name], bucket_size: 60000, duration: 60s, clock: event}
+      processors:
+        - {type: redact}
       outputs:
         - name: mongo
           type: mongo

@@ -92,12 +92,12 @@ func hashForward(s *site, path string) {
 }
 
 func multiTenant(s *site, path string) {
-	s.writePodLog("shop", "json", `{"level":"warn"}`, 3)
+	s.writePodLog("shop", "json", `{"level":"warn","password":"hunter2"}`, 3)
 	s.writePodLog("blog", "text", `{"level":"warn"}`, 110)
 	s.writePodLog("kube-system", "text", "system", 1)
 	s.writePodLog("platform", "text", "system", 1)
 	f := s.start(path, nil, "bucket_size: 60000", "bucket_size: 100")
-	s.awaitDocuments("shop", 3, bson.M{"level": "warn"})
+	s.awaitDocuments("shop", 3, bson.M{"level": "warn", "password": "[REDACTED]"})
 	agent.Expect(s, s.metricsAddr, map[string]int{"sluice_records_dropped_total reason=quota": 10})
 	s.awaitDocuments("blog", 100, bson.M{"level": nil})
 	for _, r := range s.awaitForwarded(2) {
@@ -163,9 +163,9 @@ func mongoTail(s *site, path, plugin string) {
 }
 
 func helmValues(s *site, path string) {
-	s.writePodLog("shop", "text", "line", 3)
+	s.writePodLog("shop", "text", "password=hunter2", 3)
 	f := s.start(path, nil)
-	s.awaitDocuments("shop", 3, bson.M{"log": "line", "kubernetes.labels.format": "text"})
+	s.awaitDocuments("shop", 3, bson.M{"log": "password=[REDACTED]", "kubernetes.labels.format": "text"})
 	s.ask("/") // as the kubelet's probes do
 	s.stop(f)
 }
@@ -189,11 +189,11 @@ func twoTiers(node, aggregator *site) {
 	const service = "sluice-aggregator.logging.svc.cluster.local"
 	dns.SetSRV("_forward._tcp."+service, dnstest.SRV{Target: "sluice-aggregator-0." + service, Port: port})
 	dns.SetAddresses("sluice-aggregator-0."+service, "127.0.0.1")
-	node.writePodLog("shop", "json", `{"level":"warn"}`, 3)
+	node.writePodLog("shop", "json", `{"level":"warn","password":"hunter2"}`, 3)
 
 	second := aggregator.start("aggregator/fluent-bit.conf", nil, "24224", strconv.Itoa(port))
 	first := node.start("agent/fluent-bit.conf", nil, "      srv:", "      resolver: "+dns.Addr()+"\n      srv:")
-	aggregator.awaitDocuments("shop", 3, bson.M{"level": "warn"})
+	aggregator.awaitDocuments("shop", 3, bson.M{"level": "warn", "password": "[REDACTED]"})
 	agent.Expect(node, node.metricsAddr, map[string]int{"sluice_output_delivered_records_total id=agent": 3})
 	agent.Expect(node, aggregator.metricsAddr, map[string]int{"sluice_quota_records_total quota=default": 3})
 	node.ask("/")

@@ -2,6 +2,8 @@ id: agent
 metrics_listen: ":2021"
 # An aggregator buffers each tag apart, so a tag for each container would make many small chunks.
 default_tag: kube.$kubernetes['namespace_name']
+processors:
+  - {type: redact}
 outputs:
   - name: aggregators
     type: forward

@@ -4,6 +4,8 @@ throttle:
   path: quotas.yaml
 processors:
   - {type: parse_json, field: log, merge: true, if: 'kubernetes.labels.format == "json"'}
+  # Once more, for what only parsing brings out, and for senders that did not redact.
+  - {type: redact}
 outputs:
   - name: mongo
     type: mongo
