@@ -37,7 +37,7 @@ func realMetrics(t *testing.T) map[string]metric {
 	var report config.Report
 	p := pipeline.Load(report.YAML(config.Origin{}, fmt.Sprintf(`
 throttle: {path: %q}
-processors: [{type: parse_json, field: log}]
+processors: [{type: parse_json, field: log}, {type: redact}]
 outputs: [{type: forward, servers: %q}]`,
 		writeFile(t, "quotas.yaml", "default: {group_by: log, bucket_size: 1, duration: 1d}"), forwardtest.Start(t).Addr,
 	)), pipeline.Options{DefaultID: "test", Log: func(string) *slog.Logger { return slog.New(slog.DiscardHandler) }})
@@ -45,7 +45,7 @@ outputs: [{type: forward, servers: %q}]`,
 	instance, err := p.Start()
 	agent.Must(t, err)
 	defer instance.Close()
-	entry := forwardtest.Encode(forwardtest.Record{Time: time.Now(), Body: map[string]any{"log": "text"}})
+	entry := forwardtest.Encode(forwardtest.Record{Time: time.Now(), Body: map[string]any{"log": "password=example"}})
 	instance.Flush(record.Tag{Text: "test"}, bytes.Repeat(entry, 5))
 
 	registry := p.Scope().Metrics.Registry
@@ -53,7 +53,7 @@ outputs: [{type: forward, servers: %q}]`,
 	registry.Describe(registered)
 	metrics := map[string]metric{}
 	testenv.Eventually(t, "a series of every metric", func() bool {
-		families, err := registry.Gather()
+		families, err := p.Scope().Metrics.Gather()
 		agent.Must(t, err)
 		for _, family := range families {
 			m := metric{strings.ToLower(family.GetType().String()), map[string][]string{}}
