@@ -16,7 +16,7 @@ func awaitLogged(t *testing.T, running *agent.Agent, text string, times int) {
 	must(t, running.Await(fmt.Sprintf("logging %q %d times", text, times), func() bool { return running.Logged(text) >= times }))
 }
 
-func TestOKMeansAcknowledged(t *testing.T) {
+func TestOnlyAnAckEmptiesTheQueue(t *testing.T) {
 	behaviours := map[string]forwardtest.Behaviour{
 		"closes": forwardtest.CloseWithoutAck, "silent": forwardtest.Silent,
 		"garbage": forwardtest.Garbage, "wrong ack": forwardtest.WrongAck,
@@ -27,19 +27,19 @@ func TestOKMeansAcknowledged(t *testing.T) {
 				t.Parallel()
 				sick, metrics := forwardtest.Start(t), testenv.FreeAddr(t)
 				sick.Set(behaviour)
-				running := start(t, host, oneInstance(forwardTo(sick.Addr, "Retry_Limit no_limits", "Metrics_Listen "+metrics,
+				running := start(t, host, oneInstance(forwardTo(sick.Addr, "Metrics_Listen "+metrics,
 					"Flush_Timeout 1s", "Ack_Response_Timeout 3s", "Recover_Wait 1s")))
 				send(t, running, "app", podLogs("shop", 0, 10)...)
-				awaitLogged(t, running, agent.ChunkRetried, 2)
 				agent.Expect(t, metrics, map[string]int{
-					"sluice_flush_duration_seconds result=ok": 0,
-					"sluice_output_delivered_records_total":   0,
-					"sluice_output_pending_records":           10,
+					"sluice_output_up":                      0,
+					"sluice_queue_records":                  10,
+					"sluice_output_delivered_records_total": 0,
+					"sluice_output_pending_records":         10,
 				})
 
 				sick.Set(forwardtest.Ack)
-				awaitLogged(t, running, agent.ChunkRecovered, 1)
-				expectSame(t, "records when the host had its FLB_OK", numbers(sick.Records()), span(0, 10))
+				agent.Expect(t, metrics, map[string]int{"sluice_queue_records": 0})
+				expectSame(t, "records when the queue was empty", numbers(sick.Records()), span(0, 10))
 			})
 		}
 	})
@@ -51,10 +51,10 @@ func twoOutputs(healthy, sick, settings string) agent.Config {
 outputs:
   - {name: healthy, type: forward, servers: ["%s"]}
   - {name: sick, type: forward, servers: ["%s"], recover_wait: 1s}
-`, settings, healthy, sick), "Retry_Limit no_limits", "Workers 2")
+`, settings, healthy, sick), "Workers 2")
 }
 
-func TestRetryRepeatsNothingThatIsDone(t *testing.T) {
+func TestAnOutageRepeatsNothingThatIsDone(t *testing.T) {
 	inEachHost(t, func(t *testing.T, host agent.Host) {
 		healthy, sick, metrics := startPeer(t, host), forwardtest.New(t), testenv.FreeAddr(t)
 		running := start(t, host, twoOutputs(healthy.Addr, sick.Addr, fmt.Sprintf(`
@@ -62,16 +62,15 @@ metrics_listen: %s
 throttle:
   default: {group_by: [kubernetes.namespace_name], bucket_size: 15, duration: %s, action: drop}`, metrics, oneWindow)))
 
-		// Were the retries charged, the second chunk would find the bucket empty.
 		send(t, running, "first", podLogs("shop", 0, 10)...)
-		awaitLogged(t, running, agent.ChunkRetried, 3)
-		// It empties the bucket, and the first chunk's records must not be throttled on their next retry.
+		healthy.Await(t, 10)
+		agent.Expect(t, metrics, map[string]int{"sluice_output_up output=sick": 0})
+		// This empties the bucket, and the records in the queue must not be throttled for it.
 		send(t, running, "second", podLogs("shop", 10, 10)...)
 		healthy.Await(t, 15)
-		awaitLogged(t, running, agent.ChunkRetried, running.Logged(agent.ChunkRetried)+2)
 
 		must(t, sick.Listen())
-		awaitLogged(t, running, agent.ChunkRecovered, 2)
+		sick.Await(t, 15)
 		agent.Expect(t, metrics, map[string]int{
 			"sluice_records_in_total":                              20,
 			"sluice_quota_records_total result=passed":             15,
@@ -79,7 +78,6 @@ throttle:
 			"sluice_output_records_total":                          30,
 			"sluice_output_delivered_records_total output=healthy": 15,
 			"sluice_output_delivered_records_total output=sick":    15,
-			"sluice_output_retried_records_total output=sick":      15,
 			"sluice_output_pending_records":                        0,
 			"sluice_held_bytes":                                    0,
 		})
@@ -95,16 +93,15 @@ func TestEqualIsNotDuplicate(t *testing.T) {
 		running := start(t, host, twoOutputs(healthy.Addr, sick.Addr, ""))
 		twins := slices.Repeat(podLogs("shop", 0, 1), 2)
 
-		// Two equal chunks that both fail.
+		// Two equal chunks while one output is down.
 		send(t, running, "app", twins...)
-		awaitLogged(t, running, agent.ChunkRetried, 1)
+		healthy.Await(t, 2)
 		send(t, running, "app", twins...)
-		awaitLogged(t, running, agent.ChunkRetried, 4)
+		healthy.Await(t, 4)
 		must(t, sick.Listen())
 		sick.Await(t, 4)
-		awaitLogged(t, running, agent.ChunkRecovered, 2)
 
-		// And two more, equal to those, that both succeed.
+		// And two more, equal to those, while both work.
 		for _, total := range []int{6, 8} {
 			send(t, running, "app", twins...)
 			sick.Await(t, total)
@@ -120,10 +117,10 @@ func TestSlowAckStillCounts(t *testing.T) {
 	inEachHost(t, func(t *testing.T, host agent.Host) {
 		slow := forwardtest.Start(t)
 		slow.SetDelay(1500 * time.Millisecond)
-		running := start(t, host, oneInstance(forwardTo(slow.Addr, "Flush_Timeout 200ms", "Retry_Limit no_limits")))
+		running := start(t, host, oneInstance(forwardTo(slow.Addr, "Flush_Timeout 200ms")))
 		sent := podLogs("shop", 0, 100)
 		send(t, running, "app", sent...)
-		awaitLogged(t, running, agent.ChunkRecovered, 1)
+		awaitLogged(t, running, "output works again", 1)
 		must(t, running.Stop())
 
 		// The host overwrote the chunk while the write was still under way.

@@ -26,6 +26,8 @@ const (
 	// While retries keep failing, at most maxRetries run at once, and they are retryGap apart.
 	maxRetries = 8
 	retryGap   = 20 * time.Millisecond
+	// listPause, for each partition of a queue with many, keeps listing them to a small part of the time.
+	listPause = 20 * time.Microsecond
 	// behind is the wait after which a full queue's records go to the secondary, though the output works.
 	behind = time.Second
 )
@@ -48,11 +50,19 @@ func (s *sender) schedule() {
 	s.reportOverdue(now)
 	// The list outlasts the call, so that a queue of many partitions is not listed for each write.
 	s.startCandidates(now)
-	if len(s.candidates) == 0 && len(s.writes) < maxWrites {
-		s.candidates = s.queue.AppendWaiting(s.candidates)
-		slices.SortFunc(s.candidates, func(a, b queue.Waiting) int { return s.waitingSince(a).Compare(s.waitingSince(b)) })
-		s.startCandidates(now)
+	if len(s.candidates) > 0 || len(s.writes) >= maxWrites {
+		return
 	}
+	s.listPutOff = !s.isDue(later(s.listAgain, now), now)
+	if s.listPutOff {
+		return
+	}
+	s.candidates = s.queue.AppendWaiting(s.candidates)
+	slices.SortFunc(s.candidates, func(a, b queue.Waiting) int { return s.waitingSince(a).Compare(s.waitingSince(b)) })
+	if many := len(s.candidates) - maxWrites; many > 0 {
+		s.listAgain = now.Add(time.Duration(many) * listPause)
+	}
+	s.startCandidates(now)
 }
 
 // waitingSince orders the candidates. A failing partition goes behind the others at each failure.

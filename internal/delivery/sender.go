@@ -43,6 +43,8 @@ type sender struct {
 	partitions map[string]*partition // those that are being written, failing or slow
 	writes     map[*write]struct{}
 	candidates []queue.Waiting // what schedule has yet to look at
+	listAgain  time.Time       // the earliest time for new candidates
+	listPutOff bool            // schedule is waiting for that time
 
 	// retriesFail says that the last retry failed, at lastFailure. Retries are then paced.
 	retriesFail bool

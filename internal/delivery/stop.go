@@ -85,6 +85,9 @@ func (s *sender) idle() bool {
 			return false
 		}
 	}
+	if s.phase != stopped && s.listPutOff {
+		return false
+	}
 	// Retries are paced, so a last try may be due though none runs.
 	return s.phase != lastTry || time.Since(s.lastFailure) > 2*retryGap
 }

@@ -69,20 +69,21 @@ func (p *peers) output(name, settings string) string {
 // database is a real mongod.
 type database struct {
 	*mongotest.Server
-	scenario *scenario
+	scenario   *scenario
+	collection string
 }
 
-func (s *scenario) startDatabase() database { return database{mongotest.Start(s), s} }
+func (s *scenario) startDatabase() database { return database{mongotest.Start(s), s, "logs"} }
 
 func (d database) output(name, settings string) string {
-	return fmt.Sprintf(`{name: %s, type: mongo, connection_string: "%s", collection: logs, include_tag_key: true, %s}`, name, d.URI("faults"), settings)
+	return fmt.Sprintf(`{name: %s, type: mongo, connection_string: "%s", collection: %s, include_tag_key: true, %s}`, name, d.URI("faults"), d.collection, settings)
 }
 
 func (d database) verdict() verdict {
 	s := d.scenario
 	held := s.newTally()
 	held.precision = time.Millisecond
-	cursor, err := d.Client().Database("faults").Collection("logs").Find(s.Context(), bson.M{})
+	cursor, err := d.Client().Database("faults").Collection(d.collection).Find(s.Context(), bson.M{})
 	must(s, err)
 	for cursor.Next(s.Context()) {
 		var document struct {

@@ -1,7 +1,9 @@
 package faults
 
 import (
+	"encoding/hex"
 	"fmt"
+	"math/rand/v2"
 	"reflect"
 	"strconv"
 	"strings"
@@ -17,9 +19,10 @@ type object = map[string]any
 // ledger numbers the records that go in. A record follows from its number alone, so whatever a
 // destination holds can be judged without trusting anything that the plugin says.
 type ledger struct {
-	perChunk int // records in a chunk
-	textSize int // bytes in a record's log field
-	tags     int // chunks take so many tags in turn
+	perChunk int  // records in a chunk
+	textSize int  // bytes in a record's log field
+	noisy    bool // the text does not compress
+	tags     int  // chunks take so many tags in turn
 
 	mutex  sync.Mutex
 	chunks []issuedChunk
@@ -36,12 +39,18 @@ var epoch = time.Date(2024, 5, 17, 0, 0, 0, 456789, time.UTC)
 
 func (l *ledger) record(n int) forwardtest.Record {
 	word := strconv.FormatUint(uint64(n+1)*0x9e3779b97f4a7c15, 36) + " é "
+	text := strings.Repeat(word, l.textSize/len(word)+1)
+	if l.noisy {
+		noise := make([]byte, l.textSize/2)
+		_, _ = rand.NewChaCha8([32]byte{byte(n), byte(n >> 8), byte(n >> 16)}).Read(noise)
+		text = hex.EncodeToString(noise)
+	}
 	return forwardtest.Record{
 		Tag:  fmt.Sprint("kube.", n/l.perChunk%l.tags),
 		Time: epoch.Add(time.Duration(n) * time.Millisecond),
 		Body: object{
 			"n":          int64(n),
-			"log":        strings.Repeat(word, l.textSize/len(word)+1),
+			"log":        text,
 			"kubernetes": object{"namespace_name": fmt.Sprint("tenant-", n%7)},
 		},
 	}

@@ -14,22 +14,23 @@ func TestKillAtRandomMoments(t *testing.T) {
 	s := newScenario(t)
 	peer, mongo := s.newPeers(1), s.startDatabase()
 	s.bringUp(peer)
-	// A slow peer keeps flushes open, so that most kills fall between MongoDB's write and the FLB_OK.
+	// A slow peer has a backlog to read at each start, and a small queue rolls over and is trimmed often.
 	peer.receivers[0].SetDelay(250 * time.Millisecond)
-	s.start(s.shipped(s.pipeline("", peer.output("peer", ""), mongo.output("archive", "id_key: [n]"))))
+	s.start(untuned(s.pipeline("", peer.output("peer", "queue_limit: 1m"), mongo.output("archive", "queue_limit: 1m"))))
 
-	kills := length(5, 50)
-	stop := s.load(20 * time.Millisecond)
+	kills := length(6, 50)
+	stop := s.load(10 * time.Millisecond)
 	for range kills {
-		time.Sleep(s.between(100*time.Millisecond, 3*time.Second))
+		time.Sleep(s.between(100*time.Millisecond, 2*time.Second))
 		s.agent.Kill()
 		s.agent.Start(s)
 	}
 	stop()
 	s.drain(peer, mongo)
+	s.awaitRest()
 	must(s, s.agent.Stop())
 	s.judge("peer", peer, atLeastOnce, fmt.Sprint(kills, " kills"))
-	s.judge("MongoDB, id_key", mongo, exactlyOnce, "")
+	s.judge("MongoDB", mongo, exactlyOnce, "no id_key")
 }
 
 // faultyInstance is an instance whose processor dereferences nil for the first of each two records sent by forcePanic.
@@ -132,5 +133,5 @@ func TestReloadsUnderLoad(t *testing.T) {
 	change := s.expectFlat(before, 3)
 	must(s, s.agent.Stop())
 	s.judge("peer", peer, atLeastOnce, fmt.Sprintf("%d reloads, the slowest %v, each followed by a recovered panic", reloads, slowest))
-	s.judge("MongoDB", mongo, atLeastOnce, change)
+	s.judge("MongoDB", mongo, exactlyOnce, change)
 }

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"text/tabwriter"
 	"time"
@@ -33,6 +35,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	signal.Ignore(syscall.SIGXFSZ) // for the agents to inherit: see setDiskFull
 	agent.Main(m, &built, 6)
 
 	if len(results.rows) == 0 {

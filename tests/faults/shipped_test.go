@@ -29,7 +29,7 @@ func (s *scenario) shipped(pipeline string, keys ...string) agent.Config {
 			service = append(service, strings.Join(words, " "))
 		case section == "[INPUT]" && slices.Equal(words, []string{"storage.type", "filesystem"}):
 			storage = true
-		case section == "[OUTPUT]" && slices.Contains([]string{"Workers", "Retry_Limit", "storage.total_limit_size"}, words[0]):
+		case section == "[OUTPUT]" && slices.Contains([]string{"Workers", "storage.total_limit_size"}, words[0]):
 			keys = append(keys, strings.Join(words, " "))
 		}
 	}

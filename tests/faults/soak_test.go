@@ -27,14 +27,16 @@ processors:
   - {name: first, match: [{namespaces: [tenant-0, tenant-1]}], outputs: [single, archive]}
 default_route: {outputs: [single, archive]}`
 	)
+	// One instance has its queues in memory, and the other on a disk that fills now and then.
+	state := s.TempDir()
 	instance := func(name string) []string {
-		return []string{"Id " + name, "Config_File " + name + ".yaml", "Workers 4", "Retry_Limit no_limits"}
+		return []string{"Id " + name, "Config_File " + name + ".yaml", "Workers 4"}
 	}
 	s.agent = built.New(s, s.host, built.RacePlugin, agent.Config{
 		Outputs: [][]string{instance("left"), instance("right")},
 		Files: map[string]string{
 			"left.yaml":  s.pipeline(stages, hashed.output("hashed", impatient+", compress: gzip")),
-			"right.yaml": s.pipeline(stages+routes, single.output("single", impatient), mongo.output("archive", "")),
+			"right.yaml": s.pipeline(stages+routes+"\nstate_dir: "+state, single.output("single", impatient), mongo.output("archive", "")),
 		},
 	})
 	s.agent.Env = []string{"GORACE=halt_on_error=1"}
@@ -44,10 +46,14 @@ default_route: {outputs: [single, archive]}`
 	run := func(duration time.Duration) {
 		stop := s.load(50 * time.Millisecond)
 		for end := time.Now().Add(duration); time.Now().Before(end) && s.agent.Running(); faults++ {
+			if s.random.IntN(10) == 0 {
+				s.setDiskFull(s.random.IntN(2) == 0)
+			}
 			s.breakSomething(append(hashed.receivers, single.receivers...), mongo)
 			time.Sleep(s.between(100*time.Millisecond, time.Second))
 		}
 		stop()
+		s.setDiskFull(false)
 		s.bringUp(hashed)
 		s.bringUp(single)
 		mongo.FailCommand("off", nil)
@@ -90,6 +96,13 @@ func (s *scenario) breakSomething(receivers []*forwardtest.Receiver, mongo datab
 			forwardtest.LoseAck, forwardtest.CloseWithoutAck, forwardtest.Silent, forwardtest.Garbage, forwardtest.WrongAck,
 		}
 		receiver.Set(misbehaviours[s.random.IntN(len(misbehaviours))])
+	case 4: // it flaps
+		for range 3 {
+			receiver.Stop()
+			time.Sleep(s.between(10*time.Millisecond, 100*time.Millisecond))
+			must(s, receiver.Listen())
+			time.Sleep(s.between(10*time.Millisecond, 100*time.Millisecond))
+		}
 	}
 }
 
