@@ -155,7 +155,7 @@ func (a *Agent) logOpenFailure(i *Instance, err error) {
 
 // Stop closes an instance, and frees its id, its state and its share of a metrics port.
 func (a *Agent) Stop(i *Instance) {
-	left := &carried{section: i.section(), throttles: i.pipeline.throttles}
+	left := &carried{section: i.section(), throttles: i.pipeline.throttles, kubernetes: i.pipeline.kubernetes}
 	if i.named() {
 		left.id = i.pipeline.ID()
 	}

@@ -118,7 +118,7 @@ func (i *Instance) orphanedBytes() (total int64) {
 func (a *Agent) reportCarried(i *Instance) {
 	room := int64(i.pipeline.settings.HoldLimit)
 	for _, c := range slices.Backward(a.carried) {
-		c.section.Orphaned, c.throttles = true, nil
+		c.section.Orphaned, c.throttles, c.kubernetes = true, nil, nil
 		for name, q := range c.queues {
 			stats := q.Stats()
 			room -= stats.Bytes
