@@ -89,6 +89,8 @@ func TestLabelRouterOptions(t *testing.T) {
 
 func TestLabelRouterOptionsWithoutMeaningSayWhatToWrite(t *testing.T) {
 	for settings, want := range map[string]string{
+		`metrics: true`:                             "metrics_listen",
+		`default_metrics_labels: {id: a}`:           "give default_route a name",
 		`routes: [{metrics_labels: {id: a}}]`:       "give the route a name",
 		`routes: [{"@label": "@SHOP"}]`:             "outputs",
 		`default_route: "@REST"`:                    "{outputs: [name]}",

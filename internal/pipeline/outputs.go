@@ -8,6 +8,7 @@ import (
 	"sluice/internal/config"
 	"sluice/internal/delivery"
 	"sluice/internal/output"
+	"sluice/internal/record"
 )
 
 // destination is an output with the settings that all outputs have.
@@ -64,8 +65,12 @@ func (p *Pipeline) buildOutput(at config.Node) *destination {
 	d.Output = settings.Build(at, d.Name, p.scope.With("output", d.Name))
 	carrier, ok := d.Output.(output.MetadataCarrier)
 	d.carries, d.ownKey = ok && carrier.CarriesMetadata(), at.Has("metadata_key")
+	metadataKey, err := record.ParseKey(common.MetadataKey)
+	if err != nil {
+		at.Key("metadata_key").Errorf("%v", err)
+	}
 	if !d.carries {
-		d.metadataKey = []byte(common.MetadataKey)
+		d.metadataKey = []byte(metadataKey)
 	}
 	if keeper, ok := d.Output.(output.OrderKeeper); ok && p.keepsArrivalOrder() {
 		keeper.KeepOrder()

@@ -34,15 +34,23 @@ type Settings struct {
 	Processors    []config.Node        `key:"processors" of:"processor" doc:"Steps for every record, before routes."`
 	Routes        []RouteSettings      `key:"routes" doc:"A record takes every route that matches it. Without routes, it goes to every output that is not a secondary or a reemit_to target."`
 	DefaultRoute  *DefaultRoute        `key:"default_route" doc:"Takes what no route took: a route without match, or the word drop. Required unless some route takes everything."`
-	DefaultTag    record.Template      `key:"default_tag" doc:"The default route's tag."`
+	DefaultTag    record.Template      `key:"default_tag" doc:"The default route's tag. With only one output to choose, it makes a default route by itself."`
 	Outputs       []config.Node        `key:"outputs" of:"output" doc:"The destinations."`
-	StickyTags    bool                 `key:"sticky_tags" default:"false" doc:"Route all of a tag's records like its first. Safe only if no two tenants share a tag."`
+	StickyTags    bool                 `key:"sticky_tags" default:"false" doc:"Route all of a tag's records like the first that has metadata. Safe only if no two tenants share a tag."`
 	EmitMode      string               `key:"emit_mode" enum:"batch,record" default:"batch" doc:"batch groups a chunk's records by route; record keeps their arrival order across routes."`
 	GeoIPData     config.File          `key:"geoip2data" doc:"The MaxMind database for geoip2 steps that name none."`
 	FlushTimeout  time.Duration        `key:"flush_timeout,positive" default:"5s" doc:"The longest that Fluent Bit waits for a flush. An output that has not answered a write within it counts as down; the write goes on."`
 	HoldLimit     config.Size          `key:"hold_limit" min:"0" default:"128m" doc:"Memory for the queues and their writes."`
 	StateDir      config.File          `key:"state_dir" doc:"The folder for queues and quota counts. By default .sluice inside Fluent Bit's storage.path; without that, they are in memory."`
 	MetricsListen string               `key:"metrics_listen" default:"off" doc:"host:port on which to serve Prometheus metrics at /metrics, or off."`
+}
+
+// RetiredKeys gives advice on the keys of fluent-plugin-label-router.
+func (*Settings) RetiredKeys() map[string]string {
+	return map[string]string{
+		"metrics":                "routes are always counted; metrics_listen serves the counts",
+		"default_metrics_labels": "give default_route a name, which labels its count",
+	}
 }
 
 // RouteActions is what happens to a record that takes a route.
