@@ -36,7 +36,8 @@ func (b *beside) reset() {
 func (f *field) setBeside(keys [][]byte, value record.Value) {
 	b := f.findHome()
 	if b.home != nil && len(keys) > 1 {
-		if _, reachable := placeOf(b.home, keys).kind(); !reachable {
+		_, reachable := placeOf(b.home, keys).kind()
+		if !reachable {
 			f.err = errBlocked
 		}
 	}
@@ -90,7 +91,7 @@ func (f *field) merge(pairs []record.Field, overwrite bool) {
 		if isMetadataKey(key) {
 			continue
 		}
-		if !overwrite && b.has(key) && !(f.removesSource && f.isItself(key)) {
+		if !overwrite && b.has(key) && !f.frees(key) {
 			b.clashes = append(b.clashes, edit{key: key, value: value})
 			continue
 		}
@@ -101,6 +102,9 @@ func (f *field) merge(pairs []record.Field, overwrite bool) {
 		f.offerRenamed(clash.key, clash.value)
 	}
 }
+
+// frees reports whether key is that of the field itself, and remove_source is about to take it.
+func (f *field) frees(key []byte) bool { return f.removesSource && f.isItself(key) }
 
 // offerRenamed writes a value under the first free one of <field>_<key>, <field>_<field>_<key> and so
 // on. It writes nothing if it finds the same value there already, as after Fluent Bit's Merge_Log.
@@ -159,7 +163,8 @@ func (f *field) findHome() *beside {
 	default:
 		b.future, b.depth, b.inMetadata = f.target()
 		b.depth++
-		if kind, reachable := b.future.kind(); !reachable || kind > record.Nil && kind != record.Map {
+		kind, reachable := b.future.kind()
+		if !reachable || kind > record.Nil && kind != record.Map {
 			f.err = errBlocked
 		} else if kind == record.Map {
 			b.home = b.future.open().Child(b.future.key)

@@ -106,7 +106,8 @@ func (f *field) target() (at place, depth int, inMetadata bool) {
 	}
 	at, inMetadata = n.below(f.record, f.keys), isMetadataKey(first)
 	// The record chose this name, so it can be metadata only beside a field that already is.
-	if around := n.keys[:len(n.keys)-1]; inMetadata && (len(around) == 0 || !sameKeys(around, f.match.selector.name.keys)) {
+	around := n.keys[:len(n.keys)-1]
+	if inMetadata && (len(around) == 0 || !sameKeys(around, f.match.selector.name.keys)) {
 		f.err = errMetadata
 	}
 	return at, len(n.keys), inMetadata

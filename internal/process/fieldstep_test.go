@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"sluice/internal/record"
 	"sluice/internal/record/recordtest"
 )
 
@@ -145,4 +146,38 @@ func TestLogHubSpellings(t *testing.T) {
 	newRig(t, `{type: Convert, field: a, className: java.lang.Integer, destinationTemplate: "${field}_n"}`).
 		check(`{"a":"1"}`, `{"a":"1","a_n":1}`)
 	checkLoadError(t, `{type: UserAgent, field: a, cacheSize: 5, agentsFile: /no/such.yaml}`, "/no/such.yaml")
+}
+
+// BenchmarkWideRecords gives the speed for ten times the keys, and for ten times the bytes in each value.
+func BenchmarkWideRecords(b *testing.B) {
+	for _, size := range []struct{ keys, bytes int }{{100, 10}, {1000, 10}, {10_000, 10}, {10, 1000}, {10, 10_000}} {
+		var members, pairs []string
+		for i := range size.keys {
+			value := strings.Repeat("x", size.bytes)
+			members = append(members, fmt.Sprintf(`"k%d":"%s"`, i, value))
+			pairs = append(pairs, fmt.Sprintf(`k%d=%s`, i, value))
+		}
+		object, line := "{"+strings.Join(members, ",")+"}", logLine(strings.Join(pairs, " "))
+		for _, c := range []struct{ name, step, body string }{
+			{"parse_json", `type: parse_json, field: log, merge: true`, logLine(object)},
+			{"clashes", `type: parse_json, field: log, merge: true`, strings.ReplaceAll(object, `"x`, `"y`)[:len(object)-1] + "," + logLine(object)[1:]},
+			{"parse_logfmt", `type: parse_logfmt, field: log`, line},
+			{"replace", `type: replace, field: log, pattern: 'k(\d+)=', with: '$1:'`, line},
+			{"redact", `type: redact, keys: ["k1*"]`, `{"a":` + object + "," + line[1:]},
+			{"flatten", `type: flatten`, `{"a":` + object + "}"},
+			{"keep", `type: modify, keep: "a.k1*"`, `{"a":` + object + "}"},
+			{"remove", `type: modify, remove: "k1*"`, object},
+		} {
+			b.Run(fmt.Sprintf("%s/%d keys of %d bytes", c.name, size.keys, size.bytes), func(b *testing.B) {
+				g, chunk := newRig(b, "{"+c.step+"}"), recordtest.Chunk(b, c.body)
+				var batch record.Batch
+				b.SetBytes(int64(len(chunk)))
+				for b.Loop() {
+					batch.Reset()
+					batch.Read(chunk, recordtest.Time)
+					g.chain.Run(Call{}, batch.Records)
+				}
+			})
+		}
+	}
 }

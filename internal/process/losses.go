@@ -11,7 +11,7 @@ import (
 // A worker has these methods if it takes away fields that it does not name, or makes fields.
 // They are for judging a configuration, so they go by names alone.
 type (
-	loser interface {
+	remover interface {
 		// loses returns the name of what takes the field away, or nothing if it stays.
 		loses(path record.Path) string
 	}
@@ -33,8 +33,8 @@ func (c *Chain) Loses(path record.Path) (loss Loss, lost bool) {
 	}
 	for _, s := range slices.Backward(c.steps) {
 		w := s.newWorker()
-		if l, ok := w.(loser); ok && l.loses(path) != "" {
-			return Loss{At: s.at, Cause: l.loses(path)}, true
+		if w, ok := w.(remover); ok && w.loses(path) != "" {
+			return Loss{At: s.at, Cause: w.loses(path)}, true
 		}
 		if w, ok := w.(writer); ok && w.mayWrite(path) {
 			break

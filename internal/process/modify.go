@@ -1,6 +1,8 @@
 package process
 
 import (
+	"slices"
+
 	"sluice/internal/condition"
 	"sluice/internal/record"
 )
@@ -87,10 +89,19 @@ func write(r *record.Record, to *name, value record.Value) error {
 
 func (c *computation) apply(r *record.Record, tag string) error {
 	value, err := c.expression.Evaluate(r, tag)
+	if err != nil && c.lacksField(r) {
+		return nil // as other steps skip a record without their field
+	}
 	if err != nil || value.Kind() <= record.Nil {
 		return err
 	}
 	return write(r, &c.to, value)
+}
+
+func (c *computation) lacksField(r *record.Record) bool {
+	return slices.ContainsFunc(c.expression.Paths(), func(path record.Path) bool {
+		return !path.IsZero() && r.Get(path).Kind() <= record.Nil
+	})
 }
 
 func (n *renaming) apply(r *record.Record) error {
@@ -116,7 +127,8 @@ func (m *modifier) remove(r *record.Record, one []selector) {
 		}
 		return
 	}
-	if matches := m.finder.find(one, r); len(matches) > 0 {
+	matches := m.finder.find(one, r)
+	if len(matches) > 0 {
 		in := matches[0].locate(r).in
 		for _, found := range matches {
 			in.Delete(found.key)

@@ -70,7 +70,7 @@ func TestCompute(t *testing.T) {
 	g := newRig(t, `{type: modify, compute: {app: kubernetes.labels.app, is.slow: "took > 1", level: "lower(severity ?? 'INFO')", from: $tag, again: app}}`)
 	g.check(`{"kubernetes":{"labels":{"app":"web"}},"took":2}`,
 		`{"kubernetes":{"labels":{"app":"web"}},"took":2,"app":"web","is":{"slow":true},"level":"info","from":"test","again":"web"}`)
-	newRig(t, `{type: modify, compute: {a: missing, b: n}}`).check(`{"a":1,"n":null}`, `{"a":1,"n":null}`)
+	newRig(t, `{type: modify, compute: {a: missing, b: n, slow: "took > 1"}}`).check(`{"a":1,"n":null}`, `{"a":1,"n":null}`)
 	newRig(t, `{type: modify, compute: {a: m}, remove: [m.x]}`).check(`{"m":{"x":1}}`, `{"m":{},"a":{"x":1}}`)
 	newRig(t, `{type: modify, compute: {a: "n * 2", b: "1"}}`).expect(`{"n":"x"}`, `{"n":"x","b":1}`, 1)
 	checkLoadError(t, `{type: modify, compute: {a: "n >"}}`, "n >")

@@ -56,7 +56,8 @@ func (p *jsonParser) apply(f *field) error {
 	if !couldBeJSON(text) {
 		return errNotJSON
 	}
-	if p.parsed, err = p.reader.Append(p.parsed[:0], text); err != nil {
+	p.parsed, err = p.reader.Append(p.parsed[:0], text)
+	if err != nil {
 		return err
 	}
 	value := record.Value(f.batch.Keep(p.parsed))

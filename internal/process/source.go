@@ -140,11 +140,11 @@ func (s *selector) takesKey(key []byte) bool {
 func anyTakes(selectors []selector, keys [][]byte, key []byte) bool {
 	for i := range selectors {
 		s := &selectors[i]
-		if s.glob != nil {
-			if sameKeys(s.name.keys, keys) && s.takesKey(key) {
-				return true
-			}
-		} else if rest, last := s.name.keys[:len(s.name.keys)-1], s.name.keys[len(s.name.keys)-1]; sameKeys(rest, keys) && string(last) == string(key) {
+		if s.glob != nil && sameKeys(s.name.keys, keys) && s.takesKey(key) {
+			return true
+		}
+		last := len(s.name.keys) - 1
+		if s.glob == nil && sameKeys(s.name.keys[:last], keys) && bytes.Equal(s.name.keys[last], key) {
 			return true
 		}
 	}
