@@ -44,9 +44,9 @@ var keyEndings = indexEndings(
 		apikey apikeys accesskey secretkey privatekey privkey signingkey encryptionkey masterkey accountkey licensekey
 		clientkey sessionkey subscriptionkey authkey appkey applicationkey secretid sessionid sessid
 		amzsignature googsignature codeverifier clientassertion`),
-	endings(certain, true, "pwd jwt otp totp cvv cvc creds psk"),
+	endings(certain, true, "pwd otp totp cvv cvc creds psk"),
 	endings(ambiguous, true, "pass pw auth bearer"),
-	endings(ifLong, true, "sig signature session"),
+	endings(ifLong, true, "sig signature session jwt"),
 	// These may follow a name without changing what it names, as in password_confirmation.
 	endings(noSecret, false, "confirm confirmation repeat hash value string text plain plaintext raw base data header old new"),
 )

@@ -147,7 +147,7 @@ func TestWhatIsNoSecretStays(t *testing.T) {
 	check(t, usualRules(), KindCount,
 		`max_tokens=100 token_count=3 tokens=5 password_policy=strict secret_name=db token_type=x bypass=1 compass=n author=ann`,
 		`password= user=ann`, `password="" token=null`, `{"has_password":true,"token":null,"secrets":[],"m":"enter password:","n":"a"}`,
-		`--- PASS: TestRoutes`, `auth: user logged in`, `{"auth":{"method":"oidc"}}`, `sig=9`, `open /etc/passwd: denied`, `auth::token::refresh`,
+		`--- PASS: TestRoutes`, `auth: user logged in`, `{"auth":{"method":"oidc"}}`, `sig=9`, `install python3-jwt:all`, `open /etc/passwd: denied`, `auth::token::refresh`,
 		`cannot refresh token: connection refused`, `invalid password: too short`, `--password-stdin --no-password db --token --debug`, `usage: <token> <b>x</b>`,
 		`time_to_first_token=0.12 dd.trace_id=4111111111111111 {\"orderId\": \"4111111111111111\"}`,
 		`Bearer token is missing`, `bearer authentication failed`, `Bearer realm="api"`, `Basic authentication failed`, `basic settings`, `task-0123456789abcdefghijklmnop`, `sk-prod-eu-west-worker-7d9c8b6f5d`,
