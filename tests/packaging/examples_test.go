@@ -172,15 +172,22 @@ func helmValues(s *site, path string) {
 
 // A long line arrives whole. One past the limit is counted in the series that the alert reads.
 func longLines(s *site, path string) {
-	const length = 12 << 20
-	s.writePodLog("long", "text", strings.Repeat("x", length), 1)
+	s.writeLongLine()
 	s.writePodLog("longer", "text", strings.Repeat("x", 33_000_000), 1)
 	f := s.start(path, nil)
-	s.awaitDocuments("long", 1, bson.M{"$expr": bson.M{"$eq": bson.A{bson.M{"$strLenBytes": "$log"}, length}}})
+	s.awaitLongLine()
 	agent.Must(s, f.Await("the count of skipped lines", func() bool {
 		return strings.Contains(s.ask("/api/v2/metrics/prometheus"), `fluentbit_input_long_line_skipped_total{name="tail.0"} 1`)
 	}))
 	s.stop(f, "Skipping long lines")
+}
+
+const longLine = 12 << 20
+
+func (s *site) writeLongLine() { s.writePodLog("long", "text", strings.Repeat("x", longLine), 1) }
+
+func (s *site) awaitLongLine() {
+	s.awaitDocuments("long", 1, bson.M{"$expr": bson.M{"$eq": bson.A{bson.M{"$strLenBytes": "$log"}, longLine}}})
 }
 
 func twoTiers(node, aggregator *site) {
@@ -196,6 +203,8 @@ func twoTiers(node, aggregator *site) {
 	aggregator.awaitDocuments("shop", 3, bson.M{"level": "warn", "password": "[REDACTED]"})
 	agent.Expect(node, node.metricsAddr, map[string]int{"sluice_output_delivered_records_total id=agent": 3})
 	agent.Expect(node, aggregator.metricsAddr, map[string]int{"sluice_quota_records_total quota=default": 3})
+	node.writeLongLine()
+	aggregator.awaitLongLine()
 	node.ask("/")
 	aggregator.ask("/")
 	node.stop(first)

@@ -11,4 +11,6 @@ outputs:
     discovery:
       srv: _forward._tcp.sluice-aggregator.${NAMESPACE}.svc.cluster.local
     hash_key: [kubernetes.namespace_name]
+    # A record that fits in a MongoDB document then arrives in one piece.
+    max_message_size: 17m
     shared_key: ${FORWARD_KEY}
