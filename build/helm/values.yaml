@@ -46,7 +46,7 @@ securityContext:
   seccompProfile: {type: RuntimeDefault}
 resources:
   requests: {cpu: 100m, memory: 256Mi}
-  limits: {memory: 768Mi}
+  limits: {memory: 1536Mi} # room for the longest line; see docs/deployment.md
 nodeSelector:
   kubernetes.io/os: linux
 tolerations:

@@ -61,7 +61,7 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: {cpu: 100m, memory: 256Mi}
-            limits: {memory: 768Mi}
+            limits: {memory: 1536Mi} # room for the longest line; see docs/deployment.md
           # Root owns the node's log files; none of its capabilities is needed to read them.
           securityContext:
             runAsUser: 0
