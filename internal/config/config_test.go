@@ -73,6 +73,7 @@ func TestSpellings(t *testing.T) {
 	check("labels: a==b, c:=d", settings{Labels: config.Pairs{{Key: "a", Value: "b"}, {Key: "c", Value: "=d"}}})
 	check("labels: {with: '${HOME}${WHO}', pattern: '(?<HOME>.)'}", settings{Labels: config.Pairs{{Key: "with", Value: "${HOME}a: b # c"}, {Key: "pattern", Value: "(?<HOME>.)"}}})
 	check("cache_size: 020", settings{CacheSize: 20})
+	check("names: '[a][b], [c][d]'", settings{Names: []string{"[a][b]", "[c][d]"}})
 	check("file: ../q.yaml", settings{File: "q.yaml"})
 	check("name: ${WHO}/${tag}/${tag[1]}/${field}/$${X}", settings{Name: "a: b # c/${tag}/${tag[1]}/${field}/${X}"})
 	check("servers: ['[::1]:1', &b {host: b, weight: 2}, {<<: *b, host: c}]", settings{Servers: []server{{"[::1]:1", 60}, {"b", 2}, {"c", 2}}})

@@ -102,7 +102,8 @@ func (n Node) Structured() Node {
 
 // asList reads a list, text with commas, or a lone item.
 func (n Node) asList(whole bool) []Node {
-	if !whole {
+	isBracketPath := strings.Contains(n.text, "][") && !strings.ContainsAny(n.text, `'"{`) // such as [user][name]
+	if !whole && !isBracketPath {
 		n = n.Structured()
 	}
 	switch {

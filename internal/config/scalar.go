@@ -20,9 +20,6 @@ func (g given) scalar(target reflect.Value) any {
 		if warner, ok := value.(Warner); ok && warner.Warning() != "" {
 			g.Warnf("%s", warner.Warning())
 		}
-		if old, ok := value.(interface{ Doubt() string }); ok && old.Doubt() != "" {
-			g.Warnf("%s", old.Doubt())
-		}
 		return value
 	}
 	g.Errorf("%v", err)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -17,7 +18,7 @@ func TextReader(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
-// ReadText reads a text file of up to MaxFileSize.
+// ReadText reads a text file of up to MaxFileSize. Its lines end in LF, be it saved with LF, CRLF or CR.
 func ReadText(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -28,5 +29,5 @@ func ReadText(path string) ([]byte, error) {
 	if len(text) > MaxFileSize {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxFileSize>>20)
 	}
-	return text, err
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))), err
 }

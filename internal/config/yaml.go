@@ -36,6 +36,12 @@ func (r *Report) FileText(path string, text []byte) Node {
 	return c.parse(text)
 }
 
+// SyntaxError reports an error of the YAML library in the file at path, with its line and advice.
+func (r *Report) SyntaxError(path string, err error) {
+	c := converter{report: r, start: Origin{File: path, Line: 1}}
+	c.syntaxError(err)
+}
+
 // YAML reads text that starts at origin. Variables are filled in here too, because Fluent Bit
 // leaves those of a key's value alone once it has passed a closing brace.
 func (r *Report) YAML(origin Origin, text string) Node {

@@ -4,7 +4,7 @@ package deployment
 
 import (
 	"fmt"
-	"strings"
+	"slices"
 
 	"sluice/internal/config"
 	"sluice/internal/fluentconf"
@@ -40,21 +40,21 @@ func Load(report *config.Report, path string, options pipeline.Options) Deployme
 
 func (d *Deployment) loadSections(report *config.Report, file *fluentconf.File, options pipeline.Options) {
 	for _, raw := range file.Sections {
-		switch name, _ := raw.Find("name"); raw.Kind + " " + strings.ToLower(name.Value) {
-		case "output sluice":
-			s := newSection(report, file, raw)
-			d.add(pipeline.FromKeys(report, raw.Origin, s.lookUp), options)
+		s := newSection(report, file, raw)
+		switch {
+		case s.Kind == "service":
+			s.checkService()
+		case !slices.Contains([]string{"input", "filter", "output", "custom"}, s.Kind):
+		case s.plugin() == "":
+			s.errorAt(s.Origin, "the section has no Name")
+		case s.Kind == "output" && s.plugin() == "sluice":
+			d.add(pipeline.FromKeys(report, s.Origin, s.lookUp), options)
 			s.checkKeys(pipeline.KeyNames(), hostOutputKeys)
 			s.checkOutput()
-		case "input mongo_tail":
-			s := newSection(report, file, raw)
-			mongotail.Check(mongotail.FromKeys(report, raw.Origin, s.lookUp))
+		case s.Kind == "input" && s.plugin() == "mongo_tail":
+			mongotail.Check(mongotail.FromKeys(report, s.Origin, s.lookUp))
 			s.checkKeys(mongotail.KeyNames(), hostInputKeys)
 			d.Inputs++
-		default:
-			if raw.Kind == "service" {
-				newSection(report, file, raw).checkService()
-			}
 		}
 	}
 }

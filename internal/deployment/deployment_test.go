@@ -39,7 +39,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	check("f.conf", classic, "")
 	check("f.conf", strings.TrimSpace(strings.ReplaceAll(classic, "\n", " \r\n\r\n")), "")
 	check("f.conf", strings.ReplaceAll(classic, "    ", "\t"), "")
-	check("f.conf", classic+"    \n# a\n    # b\n    [group]\n        # c\n", "")
+	check("f.conf", classic+"    \n# a\n    # b\n    [group] \n        # c\n", "")
 	check("f.conf", classic+"    Processor.1 {type: modify, set: {a: ' # '}}\n", "")
 	check("f.conf", strings.ReplaceAll(classic, "Type ", "Type\t \t"), "")
 	check("f.YML", "\ufeff"+asYAML, "")

@@ -10,13 +10,6 @@ import (
 	"sluice/internal/fluentconf"
 )
 
-// The keys that Fluent Bit takes for itself. One that ends in a dot is a prefix.
-const (
-	hostKeys       = "name alias log_level log_suppress_interval ipv6 processors net. "
-	hostOutputKeys = hostKeys + "match match_regex retry_limit workers storage.total_limit_size"
-	hostInputKeys  = hostKeys + "tag routable routes mem_buf_limit threaded storage. thread. rate_window rate_gate rate_gate."
-)
-
 // section gives a plugin its keys as Fluent Bit would, and notes which it asked for.
 type section struct {
 	fluentconf.Section
@@ -40,6 +33,20 @@ func (s section) lookUp(name string) (string, config.Origin, bool) {
 	return value, key.Origin, value != "" // Fluent Bit passes on no empty value
 }
 
+// text returns a key's value as Fluent Bit will see it, or "". It reports nothing, so it serves for
+// other plugins' sections too.
+func (s section) text(name string) string {
+	key, _ := s.Find(name)
+	return s.file.ExpandQuietly(key)
+}
+
+// plugin returns the section's Name, in lower case.
+func (s section) plugin() string { return strings.ToLower(s.text("name")) }
+
+func (s section) errorAt(at config.Origin, message string) {
+	s.report.Add(config.Finding{Origin: at, Message: message})
+}
+
 func (s section) errorf(key fluentconf.Key, format string, args ...any) {
 	s.report.Add(config.Finding{Origin: key.Origin, Setting: key.Name, Message: fmt.Sprintf(format, args...)})
 }
@@ -49,27 +56,24 @@ func (s section) warn(at config.Origin, message string) {
 }
 
 // checkKeys follows the plugin's reading of the section.
-func (s section) checkKeys(pluginKeys []string, ownKeys string) {
-	own := strings.Fields(ownKeys)
+func (s section) checkKeys(pluginKeys, hostKeys []string) {
 	seen := map[string]bool{}
 	for _, key := range s.Keys {
-		isOwn := slices.ContainsFunc(own, func(name string) bool {
-			return key.Name == name || strings.HasSuffix(name, ".") && strings.HasPrefix(key.Name, name)
-		})
 		switch {
-		case key.Name == "processors" && !key.Nested:
-			s.errorf(key, "is Fluent Bit's own key; write Processor.1, Processor.2 and so on")
-		case isOwn:
+		case key.Name == "routes" && s.Kind == "output":
+			s.errorf(key, "is Fluent Bit's own key, and never reaches sluice; write Route.1, Route.2 and so on")
+		case key.Nested:
+		case slices.Contains(hostKeys, key.Name):
+			s.checkHostKey(key)
 		case key.Name == "host" || key.Name == "port":
 			s.warn(key.Origin, "Fluent Bit keeps Host and Port to itself, so they have no effect; use Servers, Nodes or Connection_String")
+		case key.Name == "tls" && isOff(s.file.Expand(key)):
 		case key.Name == "tls" || strings.HasPrefix(key.Name, "tls."):
 			s.errorf(key, "Fluent Bit's TLS keys do not reach a Go plugin; use ssl, ssl_ca_cert, ssl_cert, ssl_key and ssl_verify")
 		case !s.asked[key.Name]:
-			s.reportUnknown(key, slices.Concat(pluginKeys, own))
-		case key.Nested:
-			s.errorf(key, "Fluent Bit passes only text to a Go plugin; put the value in quotes, or the pipeline in a config: | block")
+			s.reportUnknown(key, slices.Concat(pluginKeys, hostKeys))
 		case seen[key.Name]:
-			s.errorf(key, "is given more than once or as a list, and a plugin sees only the first value; write one value, with commas")
+			s.errorf(key, "is given more than once or as a list; write one value, with commas")
 		case s.Classic && strings.Contains(key.Value, " # ") && !strings.HasPrefix(key.Value, "{"):
 			s.warn(key.Origin, fmt.Sprintf("Fluent Bit takes the # and what follows for part of %s; give a comment a line of its own", key.Name))
 		case key.Value == "":
@@ -101,12 +105,5 @@ func (s section) checkOutput() {
 	}
 	if key, ok := s.Find("processors"); ok && key.Nested {
 		s.warn(key.Origin, "Fluent Bit runs an output's own processors again at each retry; if that changes a chunk, its records are repeated")
-	}
-}
-
-func (s section) checkService() {
-	value, at, _ := s.lookUp("daemon")
-	if on, _ := config.ParseBool(value); on {
-		s.report.Add(config.Finding{Origin: at, Message: "a Go plugin does not survive the fork of Daemon On; set Daemon Off"})
 	}
 }

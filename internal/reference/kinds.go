@@ -32,21 +32,23 @@ func kinds() []kind {
 		{"field path", "`kubernetes.labels.app` or `$kubernetes['labels']['app']`", text, ""},
 		{"template", "Text with `$TAG`, `$TAG[1]`, `$level`, `$kubernetes['namespace_name']` and strftime codes", text, ""},
 		{"condition", "An expression such as `status >= 500`; see [processors](processors.md)", text, ""},
+		{"expression", "A value that is computed, such as `bytes / 1024`; see [processors](processors.md)", text, ""},
 		{"YAML", "As the setting describes", nil, ""},
 	}
 }
 
 func kindName(t reflect.Type) string {
 	named := map[reflect.Type]string{
-		reflect.TypeFor[config.Secret]():       "secret",
-		reflect.TypeFor[config.File]():         "file name",
-		reflect.TypeFor[config.Size]():         "size",
-		reflect.TypeFor[time.Duration]():       "duration",
-		reflect.TypeFor[config.Pairs]():        "pairs",
-		reflect.TypeFor[record.Path]():         "field path",
-		reflect.TypeFor[record.Template]():     "template",
-		reflect.TypeFor[condition.Condition](): "condition",
-		reflect.TypeFor[config.Node]():         "YAML",
+		reflect.TypeFor[config.Secret]():        "secret",
+		reflect.TypeFor[config.File]():          "file name",
+		reflect.TypeFor[config.Size]():          "size",
+		reflect.TypeFor[time.Duration]():        "duration",
+		reflect.TypeFor[config.Pairs]():         "pairs",
+		reflect.TypeFor[record.Path]():          "field path",
+		reflect.TypeFor[record.Template]():      "template",
+		reflect.TypeFor[condition.Condition]():  "condition",
+		reflect.TypeFor[condition.Expression](): "expression",
+		reflect.TypeFor[config.Node]():          "YAML",
 	}
 	switch {
 	case named[t] != "":

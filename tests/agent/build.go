@@ -16,7 +16,8 @@ type Builder struct {
 	// Plugin is the .so as it is shipped. FaultPlugin adds the processor that panics,
 	// and RacePlugin the race detector as well.
 	Plugin, FaultPlugin, RacePlugin func() (string, error)
-	Command                         func() (string, error)
+	// InputPlugin is in_mongo_tail.so.
+	InputPlugin, Command func() (string, error)
 
 	standIn func() (string, error)
 	dir     string
@@ -31,6 +32,7 @@ func NewBuilder(dir string) *Builder {
 	// The race detector can shadow only data at low addresses, where a library is not loaded unless it asks.
 	const loadLow = "-ldflags=-extldflags=-Wl,-Ttext-segment=0x4000000"
 	b.RacePlugin = b.goBuild("out_sluice_race.so", shared, "-tags=faultinject", "-race", loadLow, plugin)
+	b.InputPlugin = b.goBuild("in_mongo_tail.so", shared, "./plugin/in_mongo_tail")
 	b.Command = b.goBuild("sluice", "./cmd/sluice")
 	b.standIn = sync.OnceValues(b.compileStandIn)
 	return b
