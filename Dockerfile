@@ -5,13 +5,19 @@ ARG GO_IMAGE=golang:1.26-bookworm
 ARG FLUENT_BIT_IMAGE=fluent/fluent-bit:5.1.1
 ARG INIT_IMAGE=busybox:1.37-musl
 
-FROM ${GO_IMAGE} AS builder
+# The builder runs natively and cross-compiles. The later stages only copy, so nothing is emulated.
+FROM --platform=${BUILDPLATFORM} ${GO_IMAGE} AS builder
+ARG BUILDARCH
+ARG TARGETARCH
+RUN if [ "$TARGETARCH" != "$BUILDARCH" ]; then \
+        apt-get update && apt-get install --yes --no-install-recommends "crossbuild-essential-$TARGETARCH"; \
+    fi
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION
-RUN make check-glibc layer DESTDIR=/layer
+RUN make check-glibc layer ARCH="$TARGETARCH" DESTDIR=/layer
 
 FROM ${INIT_IMAGE} AS init
 COPY --from=builder /layer/usr/local/ /usr/local/

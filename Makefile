@@ -5,23 +5,37 @@ FUZZTIME ?= 30s
 DOCKER   ?= docker
 IMAGE    ?= sluice
 
+# ARCH is the processor to build for, and ARCHES those of `make dist` and `make images`.
+# A build for another than this machine's goes into bin/ARCH, and needs Debian's cross compiler.
+NATIVE   := $(patsubst x86_64,amd64,$(patsubst aarch64,arm64,$(shell uname -m)))
+ARCH     := $(NATIVE)
+ARCHES   := amd64 arm64
+BIN      := bin
+CC_amd64 := x86_64-linux-gnu-gcc
+CC_arm64 := aarch64-linux-gnu-gcc
+ifneq ($(ARCH),$(NATIVE))
+BIN := bin/$(ARCH)
+export GOARCH := $(ARCH)
+export CC := $(CC_$(ARCH))
+endif
+
 # What a build on Debian 12 needs. Fluent Bit's images have at least this.
 GLIBC := 2.34
 
 BUILD := $(GO) build -trimpath -buildvcs=false -ldflags "-s -w -X sluice/internal/version.release=$(VERSION)"
 
-.PHONY: build demo test test-sharded faults fuzz bench lint clean
+.PHONY: build demo test test-sharded test-arm64 faults fuzz bench lint clean
 .PHONY: all generate check-glibc install install-programs layer dist images
 
 .DELETE_ON_ERROR:
 
-all: build bin/THIRD_PARTY_LICENSES
+all: build $(BIN)/THIRD_PARTY_LICENSES
 
 build:
-	CGO_ENABLED=1 $(BUILD) -buildmode=c-shared -o bin/out_sluice.so ./plugin/out_sluice
-	CGO_ENABLED=1 $(BUILD) -buildmode=c-shared -o bin/in_mongo_tail.so ./plugin/in_mongo_tail
-	CGO_ENABLED=0 $(BUILD) -o bin/sluice ./cmd/sluice
-	@rm -f bin/*.h
+	CGO_ENABLED=1 $(BUILD) -buildmode=c-shared -o $(BIN)/out_sluice.so ./plugin/out_sluice
+	CGO_ENABLED=1 $(BUILD) -buildmode=c-shared -o $(BIN)/in_mongo_tail.so ./plugin/in_mongo_tail
+	CGO_ENABLED=0 $(BUILD) -o $(BIN)/sluice ./cmd/sluice
+	@rm -f $(BIN)/*.h
 
 demo: build
 	$(GO) run ./tests/demo -plugin bin/out_sluice.so
@@ -32,6 +46,9 @@ test:
 
 test-sharded:
 	SLUICE_SHARDED=1 $(GO) test -count=1 -run Sharded ./internal/...
+
+test-arm64:
+	build/test-arm64.sh
 
 faults:
 	SLUICE_FAULTS=full $(GO) test -count=1 -v -timeout 40m ./tests/faults
@@ -53,21 +70,21 @@ lint:
 generate:
 	$(GO) run ./internal/reference/generate docs
 
-check-glibc: bin/sluice
-	build/check-glibc.sh $(GLIBC) bin/*.so
+check-glibc: $(BIN)/sluice
+	build/check-glibc.sh $(GLIBC) $(BIN)/*.so
 
 # These two are remade only if a source is newer, so that `make && sudo make install` needs no Go.
-bin/sluice: go.mod $(shell find cmd internal plugin -type f)
+$(BIN)/sluice: go.mod $(shell find cmd internal plugin -type f)
 	$(MAKE) build
 
-bin/THIRD_PARTY_LICENSES: go.mod build/licenses.sh
-	mkdir -p bin
+$(BIN)/THIRD_PARTY_LICENSES: go.mod build/licenses.sh
+	mkdir -p $(BIN)
 	build/licenses.sh >$@
 
-install-programs: bin/sluice bin/THIRD_PARTY_LICENSES
-	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" bin/sluice
-	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/lib/sluice" bin/out_sluice.so bin/in_mongo_tail.so
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/sluice" LICENSE bin/THIRD_PARTY_LICENSES
+install-programs: $(BIN)/sluice $(BIN)/THIRD_PARTY_LICENSES
+	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(BIN)/sluice
+	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/lib/sluice" $(BIN)/out_sluice.so $(BIN)/in_mongo_tail.so
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/sluice" LICENSE $(BIN)/THIRD_PARTY_LICENSES
 
 install: install-programs
 	find $(wildcard *.md) docs conf build/*/ -type f -exec install -D -m 644 {} "$(DESTDIR)$(PREFIX)/share/sluice/{}" ';'
@@ -77,12 +94,18 @@ layer: override PREFIX = /usr/local
 layer: install-programs
 	install -D -m 644 conf/fluent-bit.conf "$(DESTDIR)/fluent-bit/etc/fluent-bit.conf"
 
-dist: build
-	build/dist.sh $(VERSION)
+dist:
+	build/dist.sh $(VERSION) $(foreach arch,$(ARCHES),$(arch):$(if $(filter $(NATIVE),$(arch)),$(CC),$(CC_$(arch))))
 
-images:
-	$(DOCKER) build $(IMAGE_FLAGS) --build-arg VERSION=$(VERSION) --target fluent-bit -t $(IMAGE):$(VERSION) .
-	$(DOCKER) build $(IMAGE_FLAGS) --build-arg VERSION=$(VERSION) --target init -t $(IMAGE)-init:$(VERSION) .
+# Each image is tagged VERSION-ARCH, and that for this machine also VERSION.
+image = $(DOCKER) build $(IMAGE_FLAGS) --platform linux/$* --build-arg VERSION=$(VERSION) --target $(1) \
+	-t $(2):$(VERSION)-$* $(if $(filter $(NATIVE),$*),-t $(2):$(VERSION)) .
+
+images: $(addprefix images-,$(ARCHES))
+
+images-%:
+	$(call image,fluent-bit,$(IMAGE))
+	$(call image,init,$(IMAGE)-init)
 
 clean:
 	rm -rf bin dist

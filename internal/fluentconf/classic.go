@@ -109,11 +109,11 @@ func (r *classicReader) readCommand(line string) {
 		if trimmed != argument {
 			r.hostWillFail(r.at, "Fluent Bit takes the spaces around the file's name for part of it; leave one before it and none after")
 		}
-		// Fluent Bit looks in the working directory first, but not for a pattern.
-		if _, err := os.Stat(trimmed); err != nil || strings.Contains(trimmed, "*") {
-			trimmed = within(r.mainDir, trimmed)
+		dir := r.mainDir
+		if _, err := os.Stat(trimmed); err == nil {
+			dir = "" // Fluent Bit looks in the working directory first, though not for a pattern.
 		}
-		r.include(r.at, trimmed, true)
+		r.include(r.at, dir, trimmed, true)
 	case strings.EqualFold(command, "@set"):
 		name, value, found := strings.Cut(trimmed, "=") // Spaces around the = count, as in Fluent Bit.
 		if !found {

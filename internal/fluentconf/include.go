@@ -9,24 +9,21 @@ import (
 	"sluice/internal/config"
 )
 
-// within returns the path that name has when it is looked for in dir.
-func within(dir, name string) string {
-	if filepath.IsAbs(name) {
-		return name
+// include reads the file called name in dir, or all that match if it has a *. An included file is in
+// the format of the one that includes it, whatever its name.
+func (f *File) include(at config.Origin, dir, name string, classic bool) {
+	path := name
+	if !filepath.IsAbs(name) {
+		path = filepath.Join(dir, name)
 	}
-	return filepath.Join(dir, name)
-}
-
-// include reads the file at path, or all that match it if it has a *. An included file is in the
-// format of the one that includes it, whatever its name.
-func (f *File) include(at config.Origin, path string, classic bool) {
 	if !strings.Contains(path, "*") {
 		f.includeFile(at, path, classic)
 		return
 	}
 	matches, _ := filepath.Glob(path) // A malformed pattern matches nothing.
 	matches = slices.DeleteFunc(matches, func(match string) bool { return isHidden(match) && !isHidden(path) })
-	if len(matches) == 0 && classic {
+	// Fluent Bit lets only a relative pattern in a YAML file match nothing.
+	if len(matches) == 0 && (classic || filepath.IsAbs(name)) {
 		f.hostWillFail(at, "Fluent Bit will not start: no file matches "+path)
 	} else if len(matches) == 0 {
 		f.report.Add(config.Finding{Origin: at, Message: "no file matches " + path, Warning: true})

@@ -132,7 +132,7 @@ func (r yamlReader) readTopLevel(key, value *yaml.Node) {
 		r.readPipeline(value)
 	case "includes":
 		for _, item := range r.items(value, yaml.ScalarNode, name) {
-			r.include(r.at(item), within(filepath.Dir(r.path), item.Value), false)
+			r.include(r.at(item), filepath.Dir(r.path), item.Value, false)
 		}
 	case "env":
 		r.readEnv(value)
