@@ -38,32 +38,68 @@ func Load(report *config.Report, path string, options pipeline.Options) Deployme
 	return d
 }
 
+// agent is the sections of one Fluent Bit configuration, for the checks that look at several.
+type agent struct {
+	services, inputs, outputs []section
+	instances                 []instance // the outputs that are sluice
+}
+
+// instance is a sluice section with its pipeline.
+type instance struct {
+	section
+	pipeline *pipeline.Pipeline
+}
+
 func (d *Deployment) loadSections(report *config.Report, file *fluentconf.File, options pipeline.Options) {
+	var a agent
 	for _, raw := range file.Sections {
 		s := newSection(report, file, raw)
-		switch {
-		case s.Kind == "service":
-			s.checkService()
-		case !slices.Contains([]string{"input", "filter", "output", "custom"}, s.Kind):
-		case s.plugin() == "":
+		if s.plugin() == "" && slices.Contains([]string{"input", "filter", "output", "custom"}, s.Kind) {
 			s.errorAt(s.Origin, "the section has no Name")
-		case s.Kind == "output" && s.plugin() == "sluice":
-			d.add(pipeline.FromKeys(report, s.Origin, s.lookUp), options)
-			s.checkKeys(pipeline.KeyNames(), hostOutputKeys)
-			s.checkOutput()
-		case s.Kind == "input" && s.plugin() == "mongo_tail":
-			mongotail.Check(mongotail.FromKeys(report, s.Origin, s.lookUp))
-			s.checkKeys(mongotail.KeyNames(), hostInputKeys)
-			d.Inputs++
 		}
+		switch s.Kind {
+		case "service":
+			a.services = append(a.services, s)
+			s.checkService()
+		case "input":
+			a.inputs = append(a.inputs, s)
+			if s.plugin() == "mongo_tail" {
+				mongotail.Check(mongotail.FromKeys(report, s.Origin, s.lookUp))
+				s.checkKeys(mongotail.KeyNames(), hostInputKeys)
+				d.Inputs++
+			}
+		case "output":
+			a.outputs = append(a.outputs, s)
+			if s.plugin() == "sluice" {
+				loaded := d.add(pipeline.FromKeys(report, s.Origin, s.lookUp), options)
+				s.checkKeys(pipeline.KeyNames(), hostOutputKeys)
+				a.instances = append(a.instances, instance{s, loaded})
+			}
+		}
+	}
+	for _, output := range a.instances {
+		if output.text("match") == "" && output.text("match_regex") == "" && !a.hasRoutes() {
+			output.warn(output.Origin, "the section has no Match, so no record reaches it")
+		}
+		a.checkStorage(output)
+		a.checkHandBacks(output)
 	}
 }
 
-func (d *Deployment) add(root config.Node, options pipeline.Options) {
+// hasRoutes reports whether some input names its outputs itself, which then need no Match.
+func (a *agent) hasRoutes() bool {
+	return slices.ContainsFunc(a.inputs, func(input section) bool {
+		_, found := input.Find("routes")
+		return found
+	})
+}
+
+func (d *Deployment) add(root config.Node, options pipeline.Options) *pipeline.Pipeline {
 	options.DefaultID = fmt.Sprintf("sluice.%d", len(d.Pipelines))
 	added := pipeline.Load(root, options)
 	for _, earlier := range d.Pipelines {
 		added.RejectSameID(earlier)
 	}
 	d.Pipelines = append(d.Pipelines, added)
+	return added
 }

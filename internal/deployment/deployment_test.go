@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	classic = "[OUTPUT]\n    Name sluice\n    Retry_Limit no_limits\n    Type file\n    Path out\n"
-	asYAML  = "pipeline:\n  outputs:\n    - {name: sluice, retry_limit: no_limits, type: file, path: 'a # b'}\n"
+	classic = "[OUTPUT]\n    Name sluice\n    Match *\n    Type file\n    Path out\n    State_Dir s\n"
+	asYAML  = "pipeline:\n  outputs:\n    - {name: sluice, match: '*', state_dir: s, type: file, path: 'a # b'}\n"
 )
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -45,14 +45,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	check("f.YML", "\ufeff"+asYAML, "")
 
 	check("f.conf", "\ufeff"+classic, "f.conf:1: Fluent Bit will not start: the file has a byte order mark")
-	check("f.conf", classic+"  Id a\n", "f.conf:6: Fluent Bit will not start: this line is indented unlike")
-	check("f.conf", classic+"\tId a\n", "f.conf:6: Fluent Bit will not start: this line is indented unlike")
-	check("f.conf", classic+"     # a\n", "f.conf:6: Fluent Bit will not start: this line is indented unlike")
-	check("f.conf", classic+" \n", "f.conf:6: Fluent Bit will not start: this blank line")
+	check("f.conf", classic+"  Id a\n", "f.conf:7: Fluent Bit will not start: this line is indented unlike")
+	check("f.conf", classic+"\tId a\n", "f.conf:7: Fluent Bit will not start: this line is indented unlike")
+	check("f.conf", classic+"     # a\n", "f.conf:7: Fluent Bit will not start: this line is indented unlike")
+	check("f.conf", classic+" \n", "f.conf:7: Fluent Bit will not start: this blank line")
 	check("f.conf", "[INPUT]\n    Name dummy\n    "+classic, "f.conf:3: Fluent Bit knows a section or @ command only")
 	check("f.conf", "  @INCLUDE part.conf\n", "f.conf:1: Fluent Bit knows a section or @ command only")
 	check("f.conf", "@INCLUDE part.conf \n", "f.conf:1: Fluent Bit takes the spaces")
-	check("f.conf", classic+"    Id a # the first\n", "f.conf:6: Fluent Bit takes the # and what follows for part of id")
+	check("f.conf", classic+"    Id a # the first\n", "f.conf:7: Fluent Bit takes the # and what follows for part of id")
 	check("f.conf", asYAML, "f.conf:1: Fluent Bit will not start: it reads a file as YAML if")
 	check("f.yaml", classic, "f.yaml:1: Fluent Bit will not start: it reads a file as YAML if")
 }

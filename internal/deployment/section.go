@@ -94,16 +94,3 @@ func (s section) reportUnknown(key fluentconf.Key, valid []string) {
 	}
 	s.report.Add(config.Finding{Origin: key.Origin, Message: fmt.Sprintf("unknown key %q%s", name, hint)})
 }
-
-func (s section) checkOutput() {
-	limit, at, given := s.lookUp("retry_limit")
-	if !given {
-		at = s.Origin
-	}
-	if !slices.Contains([]string{"no_limits", "false", "off"}, strings.ToLower(limit)) {
-		s.warn(at, "Retry_Limit is finite, so an outage that outgrows hold_limit loses records; set Retry_Limit no_limits")
-	}
-	if key, ok := s.Find("processors"); ok && key.Nested {
-		s.warn(key.Origin, "Fluent Bit runs an output's own processors again at each retry; if that changes a chunk, its records are repeated")
-	}
-}
