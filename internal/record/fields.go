@@ -16,6 +16,14 @@ type Field struct {
 
 func (f *Field) deleted() bool { return f.Value == nil && f.open == nil }
 
+// appendField fills the new field where it lies. Copying a finished one there stalls the processor.
+func appendField(fields []Field, key []byte, value Value) []Field {
+	fields = append(fields, Field{})
+	f := &fields[len(fields)-1]
+	f.Key, f.Value = key, value
+	return fields
+}
+
 // searchLimit is the number of fields up to which a scan beats a hash table.
 const searchLimit = 48
 
@@ -23,7 +31,7 @@ const searchLimit = 48
 func (v Value) AppendFields(dst []Field) []Field {
 	start := len(dst)
 	for key, value := range v.Pairs() {
-		dst = append(dst, Field{Key: key, Value: value})
+		dst = appendField(dst, key, value)
 	}
 	return dst[:start+len(withoutRepeats(dst[start:]))]
 }
@@ -79,7 +87,9 @@ func withoutDeleted(fields []Field) []Field {
 
 func search(fields []Field, key []byte) int {
 	for i := len(fields) - 1; i >= 0; i-- {
-		if bytes.Equal(fields[i].Key, key) {
+		// Most keys of the right length differ in their last byte, which spares the call.
+		candidate := fields[i].Key
+		if len(candidate) == len(key) && (len(key) == 0 || candidate[len(key)-1] == key[len(key)-1] && bytes.Equal(candidate, key)) {
 			return i
 		}
 	}

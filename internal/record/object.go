@@ -73,7 +73,15 @@ func (o *Object) All() iter.Seq2[[]byte, Value] {
 
 // Set replaces the value under key, or adds the key at the end.
 func (o *Object) Set(key []byte, value Value) {
-	*o.place(key) = Field{Key: key, Value: value, edited: true}
+	f := o.place(key)
+	f.Value, f.open, f.edited = value, nil, true
+	o.record.body = nil
+}
+
+// Add is Set for a key that the object is known to lack. It spares the search.
+func (o *Object) Add(key []byte, value Value) {
+	f := o.addField(key)
+	f.Value, f.edited = value, true
 	o.record.body = nil
 }
 
@@ -115,10 +123,15 @@ func (o *Object) place(key []byte) *Field {
 	if f := o.find(key); f != nil {
 		return f
 	}
+	return o.addField(key)
+}
+
+// addField adds an empty field. A deleted one with the same key may stay before it, since look-ups find the last.
+func (o *Object) addField(key []byte) *Field {
 	if len(o.fields) == cap(o.fields) {
 		o.fields = append(o.record.batch.fields.take(2*len(o.fields)+spareFields), o.fields...)
 	}
-	o.fields = append(o.fields, Field{Key: key})
+	o.fields = appendField(o.fields, key, nil)
 	if o.index != nil && o.index.hasRoom(len(o.fields)) {
 		o.index.put(o.fields, len(o.fields)-1)
 	} else {

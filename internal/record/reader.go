@@ -142,7 +142,7 @@ func (b *Batch) readBody(r *Record, data []byte) (rest []byte, ok bool) {
 		if value == nil {
 			return nil, false
 		}
-		fields = append(fields, Field{Key: key.AsText(), Value: value})
+		fields = appendField(fields, key.AsText(), value)
 	}
 	length := len(data) - len(rest)
 	r.body, r.root.fields = data[:length:length], withoutRepeats(fields)

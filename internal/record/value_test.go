@@ -46,3 +46,15 @@ func TestOnlyTheLastOfARepeatedKeyCounts(t *testing.T) {
 		}
 	}
 }
+
+func TestAddAfterDelete(t *testing.T) {
+	for _, keys := range []int{1, 100} {
+		r := recordtest.Records(t, wideBody(0, keys))[0]
+		key := []byte("key_0")
+		r.Root().Delete(key)
+		r.Root().Add(key, r.Batch().NewInt(7))
+		if got := r.Root().Get(key).AsText(); string(got) != "7" || len(r.View().Fields()) != keys {
+			t.Errorf("among %d keys: got %q in %s", keys, got, recordtest.JSON(r))
+		}
+	}
+}
