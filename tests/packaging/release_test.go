@@ -35,8 +35,8 @@ func TestRelease(t *testing.T) {
 	run(t, scratch, "tar", "-xf", "source.tar", "-C", "other")
 	source := filepath.Join(scratch, "other", "source")
 
-	run(t, clone, "make", "dist")
-	run(t, source, "make", "dist")
+	run(t, clone, "make", "dist", "ARCHES="+runtime.GOARCH)
+	run(t, source, "make", "dist", "ARCHES="+runtime.GOARCH)
 	run(t, clone, "make", "install", "DESTDIR="+scratch+"/a root", "PREFIX=/opt/sluice")
 	dist := filepath.Join(scratch, "dist")
 	agent.Must(t, os.Rename(filepath.Join(source, "dist"), dist))
