@@ -16,6 +16,7 @@ type beside struct {
 	inMetadata bool
 
 	edits   []edit
+	allNew  bool                // home has none of their keys
 	clashes []edit              // scratch memory of merge
 	offered map[string]struct{} // the keys of edits, once there are too many to search
 }
@@ -29,7 +30,7 @@ type edit struct {
 const editSearchLimit = 32
 
 func (b *beside) reset() {
-	b.found, b.edits, b.offered = false, b.edits[:0], nil
+	b.found, b.edits, b.offered, b.allNew = false, b.edits[:0], nil, false
 }
 
 // setBeside writes to a name that the configuration gave, as keysOf returns it, replacing what is there.
@@ -72,7 +73,8 @@ func (f *field) offer(key []byte, value record.Value, overwrite bool) bool {
 	return false
 }
 
-// merge writes the pairs that were parsed from the field, whose keys are all different. Keys that could
+// merge writes the pairs that were parsed from the field, whose keys are all different, and is the
+// last edit that a worker asks for. Keys that could
 // pass for Kubernetes metadata are left out. Without overwrite, a value whose key is taken by another
 // value gets the field's name in front of that key, as often as it takes to find a free one.
 func (f *field) merge(pairs []record.Field, overwrite bool) {
@@ -81,7 +83,7 @@ func (f *field) merge(pairs []record.Field, overwrite bool) {
 		f.err = errMetadata
 		return
 	}
-	b.clashes = b.clashes[:0]
+	b.clashes, b.allNew = b.clashes[:0], !overwrite && len(b.edits) == 0
 	for i := range pairs {
 		key, value := pairs[i].Key, pairs[i].Value
 		if !fitsBelow(b.depth, value) {
@@ -181,9 +183,13 @@ func (b *beside) commit() {
 		b.home = b.future.open().Child(b.future.key)
 	}
 	for i := range b.edits {
-		if e := &b.edits[i]; len(e.via) == 0 {
+		e := &b.edits[i]
+		switch {
+		case b.allNew:
+			b.home.Add(e.key, e.value)
+		case len(e.via) == 0:
 			b.home.Set(e.key, e.value)
-		} else {
+		default:
 			place{b.home, e.via, e.key}.set(e.value)
 		}
 	}

@@ -54,6 +54,8 @@ func TestMergeLosesNoValueToAClash(t *testing.T) {
 	g.check(`{"time":1,"log_time":3,"log":"{\"time\":2}"}`, `{"time":1,"log_time":3,"log_log_time":2}`)
 	g.check(`{"time":1,"log":"{\"time\":1}"}`, `{"time":1}`)
 	g.check(`{"log":"{\"log\":\"inner\"}"}`, `{"log":"inner"}`)
+	newRig(t, `[{type: modify, remove: [a]}, {type: parse_json, field: log, merge: true, remove_source: true}, {type: modify, rename: {a: b}}]`).
+		check(`{"a":1,"log":"{\"a\":2}"}`, `{"b":2}`)
 	newRig(t, `{type: parse_json, field: log, merge: true}`).check(`{"log":"{\"log\":1}"}`, `{"log":"{\"log\":1}","log_log":1}`)
 	newRig(t, `{type: parse_json, field: kubernetes, merge: true, remove_source: true}`).check(`{"namespace":1,"kubernetes":"{\"namespace\":{}}"}`, `{"namespace":1}`)
 }

@@ -20,7 +20,7 @@ func AppendFromJSON(dst, text []byte) ([]byte, error) {
 
 // JSONReader converts JSON to msgpack, reusing its memory. The zero JSONReader is ready.
 //
-// It writes each value as it checks it. A library's tokenizer in between took three times as long,
+// It writes each value as it checks it. A library's tokenizer in between took twice as long,
 // and its errors quote the text, which may hold secrets.
 type JSONReader struct {
 	text     []byte
