@@ -48,7 +48,7 @@ type eventBatch struct {
 
 func (b *eventBatch) Events(int) []output.Event { return b.events }
 
-func (b *eventBatch) Release(bool) {}
+func (b *eventBatch) Release() {}
 
 // add appends a line's event. Without an id of its own it gets one made of the digest, which is the
 // same at each replay, also once the file has grown, and differs between equal lines.
@@ -132,8 +132,7 @@ func (r *replay) sendLines(ctx context.Context, core *delivery.Core, lines *save
 			batch.add(line, lines.digest)
 		}
 		r.badLines += badLines
-		// The queue is empty, so it takes the batch.
-		if !core.Submit(func(context.Context, uint64, bool) delivery.Processed { return &batch }) {
+		if !core.Outputs().Submit(func(context.Context, uint64, bool) delivery.Processed { return &batch }) {
 			return fmt.Errorf("cannot queue the records; everything before %s is delivered", first)
 		}
 		batch.reset()

@@ -42,6 +42,9 @@ func (f Finding) String() string {
 
 // Report collects the findings of one load. The zero Report is ready.
 type Report struct {
+	// Files, if set, stands in for the file system where the configuration's own files are read.
+	Files Files
+
 	findings []Finding
 	known    map[Finding]bool
 }

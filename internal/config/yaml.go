@@ -20,16 +20,6 @@ const (
 	maxNesting      = 100
 )
 
-// File reads a YAML file and fills in ${NAME} from the environment.
-func (r *Report) File(path string) Node {
-	text, err := ReadText(path)
-	if err != nil {
-		r.Add(Finding{Message: err.Error()})
-		return Node{report: r, origin: Origin{File: path}, broken: true}
-	}
-	return r.FileText(path, text)
-}
-
 // FileText is File for content that has been read already.
 func (r *Report) FileText(path string, text []byte) Node {
 	c := converter{report: r, start: Origin{File: path, Line: 1, Dir: filepath.Dir(path)}}

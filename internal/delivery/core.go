@@ -9,7 +9,9 @@ package delivery
 import (
 	"context"
 	"errors"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,7 +26,8 @@ import (
 
 // Destination is an output with the settings that all outputs have.
 type Destination struct {
-	Name   string
+	Name string
+	// Output is started by the Core, unless it is that of an earlier Destination with this name.
 	Output output.Output
 	// Secondary is another destination's name, or "". Secondaries must not form a cycle.
 	Secondary      string
@@ -35,22 +38,29 @@ type Destination struct {
 	MetadataKey func(owner string) []byte
 }
 
-// Options configure a Core.
-type Options struct {
+// Settings are what can change while a Core runs.
+type Settings struct {
 	Destinations []Destination
 	FlushTimeout time.Duration
 	HoldLimit    int64
+	// Inherited hands over the queue in memory that an earlier sender left for an output, or returns nil.
+	// It may be nil itself.
+	Inherited func(output string) *queue.Queue
+}
+
+// Options are what a Core has for life.
+type Options struct {
 	// QueueDir returns the folder of an output's queue. Without it, queues are in memory.
 	QueueDir func(output string) string
 	// Sync makes queues on disk survive a power cut.
 	Sync bool
 	// Journal is the instance's. It is closed by the caller, after the Core.
 	Journal *state.Journal
-	// Inherited are the queues in memory that a reload left, by output. The Core takes their records,
-	// and deletes those queues from the map.
-	Inherited map[string]*queue.Queue
 	// Reloading reports whether Fluent Bit waits for its chunks in retry. It may be nil.
 	Reloading func() bool
+	// OnRemoved is called once the sender of an output that Configure removed has stopped, if it left
+	// records. A queue in memory is given with it. It may be nil.
+	OnRemoved func(output string, left *queue.Queue)
 }
 
 // Core delivers one instance's records. It is safe for concurrent use.
@@ -58,11 +68,19 @@ type Core struct {
 	options Options
 	scope   telemetry.Scope
 	memory  *queue.Budget
-	senders []*sender // in the order of Options.Destinations
+	timeout atomic.Int64 // the flush time-out
 	nextID  atomic.Uint64
+	current atomic.Pointer[Outputs]
 
 	journalLog              *telemetry.Trouble
 	okSeconds, retrySeconds prometheus.Observer
+
+	// changing lets one change of the senders happen at a time, and guards leaving.
+	changing sync.Mutex
+	// leaving are the senders of removed outputs, by name, while they still drain.
+	leaving map[string]*sender
+	// background counts the goroutines that drain those, and that close outputs.
+	background sync.WaitGroup
 
 	mu sync.Mutex
 	// unsaved are the chunks that were processed, but that a disk did not take: see Flush.
@@ -71,35 +89,26 @@ type Core struct {
 
 // Open opens the queues, and starts the outputs and their senders. It waits for no destination,
 // and reads no backlog.
-func Open(options Options, scope telemetry.Scope) (*Core, error) {
+func Open(settings Settings, options Options, scope telemetry.Scope) (*Core, error) {
 	c := &Core{
-		options: options, scope: scope, memory: queue.NewBudget(options.HoldLimit),
+		options: options, scope: scope, memory: queue.NewBudget(0),
 		journalLog:   scope.Trouble("cannot write the journal, so a crash may repeat a chunk"),
 		okSeconds:    scope.Metrics.FlushDuration.WithLabelValues("ok"),
 		retrySeconds: scope.Metrics.FlushDuration.WithLabelValues("retry"),
-		unsaved:      map[state.Fingerprint][]*admitted{},
+		leaving:      map[string]*sender{}, unsaved: map[state.Fingerprint][]*admitted{},
 	}
 	c.nextID.Store(rand.Uint64() >> 1) // low enough never to wrap, which would cost MongoDB's index its order
-	targets := newTargets(options.Destinations, scope)
-	for _, t := range targets {
-		s, err := c.newSender(t)
-		if err != nil {
-			for _, opened := range c.senders {
-				opened.queue.Close()
-			}
-			return nil, err
-		}
-		c.senders = append(c.senders, s)
-	}
-	for _, t := range targets {
-		t.Output.Start()
-	}
-	for _, s := range c.senders {
-		s.start(options.Inherited[s.name])
-		delete(options.Inherited, s.name)
+	c.current.Store(&Outputs{core: c})
+	if _, err := c.Configure(settings); err != nil {
+		return nil, err
 	}
 	return c, nil
 }
+
+// Outputs returns the outputs of the latest settings.
+func (c *Core) Outputs() *Outputs { return c.current.Load() }
+
+func (c *Core) flushTimeout() time.Duration { return time.Duration(c.timeout.Load()) }
 
 // Status is one output's state.
 type Status struct {
@@ -109,10 +118,9 @@ type Status struct {
 }
 
 // Status returns the state of each output.
-func (c *Core) Status() []Status {
-	all := make([]Status, len(c.senders))
-	for i, s := range c.senders {
-		all[i] = Status{Name: s.name, Stats: s.queue.Stats(), Full: s.queue.Full() != nil && !s.queue.Empty()}
+func (c *Core) Status() (all []Status) {
+	for _, s := range c.Outputs().senders {
+		all = append(all, s.status())
 	}
 	return all
 }
@@ -121,7 +129,7 @@ func (c *Core) Status() []Status {
 // the records that each output had.
 func (c *Core) AwaitLoaded() map[string]int {
 	found := map[string]int{}
-	for _, s := range c.senders {
+	for _, s := range c.Outputs().senders {
 		<-s.loaded
 		found[s.name] = s.backlog
 	}
@@ -130,16 +138,13 @@ func (c *Core) AwaitLoaded() map[string]int {
 
 // Drain waits until the queues are empty. It gives up once nothing has left them for patience.
 func (c *Core) Drain(ctx context.Context, patience time.Duration) error {
-	for _, s := range c.senders {
-		progress, settled := time.Now(), s.settled.Load()
+	for _, s := range c.Outputs().senders {
+		since := time.Now()
 		for !s.await(100*time.Millisecond, s.queue.Empty) {
-			if now := s.settled.Load(); now != settled {
-				progress, settled = time.Now(), now
-			}
 			if ctx.Err() != nil {
 				return errors.New("interrupted")
 			}
-			if time.Since(progress) > patience {
+			if s.stalledFor(since) > patience {
 				return errors.New("stopped waiting for an output")
 			}
 		}
@@ -149,22 +154,22 @@ func (c *Core) Drain(ctx context.Context, patience time.Duration) error {
 
 // Close stops the senders, and closes the outputs and the queues. No flush may be running.
 //
-// With keep, queues in memory are returned for Options.Inherited. Otherwise they get a last try, and
+// With keep, queues in memory are returned for Settings.Inherited. Otherwise they get a last try, and
 // then go to the secondaries. lost counts the records that are neither delivered nor kept.
 func (c *Core) Close(keep bool) (kept map[string]*queue.Queue, lost int) {
+	c.changing.Lock()
+	senders := slices.AppendSeq(slices.Clone(c.Outputs().senders), maps.Values(c.leaving))
+	clear(c.leaving)
+	c.changing.Unlock()
+
 	var stopping sync.WaitGroup
-	for _, s := range c.senders {
-		stopping.Add(1)
-		c.scope.Go(func() {
-			defer stopping.Done()
-			s.stop(keep || s.queue.OnDisk())
-		})
+	for _, s := range senders {
+		c.spawn(&stopping, func() { s.stop(keep || s.queue.OnDisk()) })
 	}
 	stopping.Wait()
-
 	kept = map[string]*queue.Queue{}
-	for _, s := range c.senders {
-		left := s.queue.Close()
+	for _, s := range senders {
+		left := s.close()
 		switch {
 		case left == 0:
 		case s.queue.OnDisk():
@@ -177,22 +182,23 @@ func (c *Core) Close(keep bool) (kept map[string]*queue.Queue, lost int) {
 		}
 	}
 	c.noteSavedChunks()
-	for _, s := range c.senders {
-		t := s.chain[0]
-		if t.writes.Load() > 0 {
-			s.scope.Log.Error("a write does not end, so the output is left open")
-			continue
-		}
-		_ = c.scope.Guard(func() error { t.Output.Close(); return nil }) // Guard has logged it
-	}
+	c.background.Wait()
 	return kept, lost
+}
+
+func (c *Core) spawn(group *sync.WaitGroup, work func()) {
+	group.Add(1)
+	c.scope.Go(func() {
+		defer group.Done()
+		work()
+	})
 }
 
 // RefreshGauges sets the gauges that are not kept up to date as records pass.
 func (c *Core) RefreshGauges() {
 	c.scope.Metrics.HeldBytes.Set(float64(c.memory.Used()))
 	c.scope.Metrics.HoldLimit.Set(float64(c.memory.Limit()))
-	for i, status := range c.Status() {
-		c.senders[i].metrics.show(status)
+	for _, s := range c.Outputs().senders {
+		s.metrics.show(s.status())
 	}
 }

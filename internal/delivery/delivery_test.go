@@ -137,7 +137,7 @@ func TestAWriteThatNeverEndsIsLeftBehindAtAStop(t *testing.T) {
 		<-release
 		return output.Pending, errDown
 	})
-	r.options.FlushTimeout = 100 * time.Millisecond
+	r.settings.FlushTimeout = 100 * time.Millisecond
 	r.start()
 	r.mustFlush("a", "t", 0)
 	r.awaitDown("a")
@@ -157,9 +157,9 @@ func (r *rig) fill(from int) int {
 }
 
 func (r *rig) shrink() {
-	r.options.Destinations[0].QueueLimit = 100 << 10
+	r.settings.Destinations[0].QueueLimit = 100 << 10
 	if r.dir == "" {
-		r.options.HoldLimit = 200 << 10
+		r.settings.HoldLimit = 200 << 10
 	}
 }
 
@@ -169,7 +169,7 @@ func TestAFullQueueRefusesOnlyItsOwnChunksAndTheyLeaveNoTrace(t *testing.T) {
 		r.shrink()
 		r.options.Reloading = func() bool { return reloading }
 		r.a.set(hangs)
-		r.options.FlushTimeout = time.Second
+		r.settings.FlushTimeout = time.Second
 		r.start()
 		r.mustFlush("a", "t", 0)
 		r.awaitDown("a")
@@ -191,7 +191,7 @@ func TestAFullQueueRefusesOnlyItsOwnChunksAndTheyLeaveNoTrace(t *testing.T) {
 func TestDropOldestKeepsTheNewestAndCounts(t *testing.T) {
 	inMemoryAndOnDisk(t, func(r *rig) {
 		r.shrink()
-		r.options.Destinations[0].DropOldest = true
+		r.settings.Destinations[0].DropOldest = true
 		r.a.set(down)
 		r.start()
 		const total = 10_000
@@ -210,7 +210,7 @@ func TestDropOldestKeepsTheNewestAndCounts(t *testing.T) {
 func TestASecondaryStepsIn(t *testing.T) {
 	t.Run("after secondary_after, until the output works", func(t *testing.T) {
 		r := newRig(t, true)
-		r.options.Destinations[0].Secondary, r.options.Destinations[0].SecondaryAfter = "b", 200*time.Millisecond
+		r.settings.Destinations[0].Secondary, r.settings.Destinations[0].SecondaryAfter = "b", 200*time.Millisecond
 		r.a.set(down)
 		r.start()
 		r.mustFlush("a", "t", 0, 1)
@@ -228,7 +228,7 @@ func TestASecondaryStepsIn(t *testing.T) {
 	t.Run("when the queue is full", func(t *testing.T) {
 		r := newRig(t, true)
 		r.shrink()
-		r.options.Destinations[0].Secondary, r.options.Destinations[0].SecondaryAfter = "b", time.Hour
+		r.settings.Destinations[0].Secondary, r.settings.Destinations[0].SecondaryAfter = "b", time.Hour
 		r.a.set(down)
 		r.start()
 		for n := 0; n < 10_000; n += 100 {
@@ -242,9 +242,9 @@ func TestASecondaryStepsIn(t *testing.T) {
 	})
 	t.Run("at exit, only from memory", func(t *testing.T) {
 		inMemoryAndOnDisk(t, func(r *rig) {
-			r.options.Destinations[0].Secondary, r.options.Destinations[0].SecondaryAfter = "b", time.Hour
+			r.settings.Destinations[0].Secondary, r.settings.Destinations[0].SecondaryAfter = "b", time.Hour
 			r.a.set(hangs)
-			r.options.FlushTimeout = time.Second
+			r.settings.FlushTimeout = time.Second
 			r.start()
 			r.mustFlush("a", "t", 0)
 			if lost, diverted := r.stop(false), len(r.b.numbers()); lost != 0 || (diverted == 1) != (r.dir == "") {

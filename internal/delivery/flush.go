@@ -17,10 +17,10 @@ type Process func(ctx context.Context, number uint64, trial bool) Processed
 
 // Processed is what the stages made of a chunk. It is valid until Release.
 type Processed interface {
-	// Events returns the events for an output, numbered as in Options.Destinations.
+	// Events returns the events for an output, numbered as in Settings.Destinations.
 	Events(output int) []output.Event
-	// Release ends the life of the events. safe says that they are in their queues for good.
-	Release(safe bool)
+	// Release ends the life of the events.
+	Release()
 }
 
 // SafetyWatcher is a Processed whose stages keep something until its records are in their queues for good.
@@ -35,11 +35,13 @@ type admitted struct {
 	fingerprint state.Fingerprint
 	senders     []*sender
 	whenSafe    func() // may be nil
+	noted       bool   // the journal has it as Unanswered
 }
 
 func (a *admitted) reportSafe() {
 	if a.whenSafe != nil {
 		a.whenSafe()
+		a.whenSafe = nil
 	}
 }
 
@@ -48,7 +50,8 @@ func (a *admitted) reportSafe() {
 //
 // Usually false means that a queue was full, and that the chunk has left no trace. But if a disk does
 // not take the records, they are sent from memory, and the chunk is remembered until they are safe.
-func (c *Core) Flush(tag string, chunk []byte, process Process) (ok bool) {
+func (o *Outputs) Flush(tag string, chunk []byte, process Process) (ok bool) {
+	c := o.core
 	start := time.Now()
 	defer func() {
 		if ok {
@@ -58,7 +61,7 @@ func (c *Core) Flush(tag string, chunk []byte, process Process) (ok bool) {
 		}
 	}()
 	// The margin leaves time to queue the records and still answer within the time-out.
-	ctx, cancel := context.WithDeadline(context.Background(), start.Add(c.options.FlushTimeout*9/10))
+	ctx, cancel := context.WithDeadline(context.Background(), start.Add(c.flushTimeout()*9/10))
 	defer cancel()
 
 	var fingerprint state.Fingerprint
@@ -71,45 +74,31 @@ func (c *Core) Flush(tag string, chunk []byte, process Process) (ok bool) {
 	if a := c.claimUnsaved(fingerprint); a != nil {
 		return c.awaitSaved(ctx, a)
 	}
-	if !c.hasRoomFor(ctx, process) {
+	if !o.hasRoomFor(ctx, process) {
 		return false
 	}
-	a, ok := c.enqueue(ctx, fingerprint, process)
+	a, ok := o.enqueue(ctx, fingerprint, process)
 	return ok || a != nil && c.awaitSaved(ctx, a)
 }
 
-// Submit queues records that come from no chunk, and that the caller keeps until they are safe.
-// It reports false if a queue is full, and process has then only had a trial.
-func (c *Core) Submit(process Process) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), c.options.FlushTimeout)
+// Submit queues records that come from no chunk, however full the queues are. The caller bounds them,
+// and keeps what they are made of until they are safe: see SafetyWatcher. It fails only if process panics.
+func (o *Outputs) Submit(process Process) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), o.core.flushTimeout())
 	defer cancel()
-	if !c.hasRoomFor(ctx, process) {
-		return false
-	}
-	a, safe := c.enqueue(ctx, state.Fingerprint{}, process)
+	a, safe := o.enqueue(ctx, state.Fingerprint{}, process)
 	if a != nil && !safe {
-		// No chunk will come back for these, so their frames must not be discarded after a crash.
-		c.note(a, state.Queued)
+		o.core.awaitSaved(ctx, a)
 	}
 	return a != nil
 }
 
-// SubmitAdmitted is Submit for records made of what earlier chunks brought, which no full queue refuses.
-// The caller keeps those parts until the records are safe: see SafetyWatcher.
-func (c *Core) SubmitAdmitted(process Process) {
-	ctx, cancel := context.WithTimeout(context.Background(), c.options.FlushTimeout)
-	defer cancel()
-	a, safe := c.enqueue(ctx, state.Fingerprint{}, process)
-	if a != nil && !safe {
-		c.awaitSaved(ctx, a)
-	}
-}
-
 // hasRoomFor reports whether the queues that a chunk needs can take it.
-func (c *Core) hasRoomFor(ctx context.Context, process Process) bool {
+func (o *Outputs) hasRoomFor(ctx context.Context, process Process) bool {
+	c := o.core
 	var full []int
-	for i, s := range c.senders {
-		if s.mustRefuse() {
+	for i, s := range o.senders {
+		if s.mustRefuse(o.targets[i]) {
 			full = append(full, i)
 		}
 	}
@@ -119,7 +108,7 @@ func (c *Core) hasRoomFor(ctx context.Context, process Process) bool {
 	}
 	err := c.scope.Guard(func() error {
 		trial := process(ctx, 0, true)
-		defer trial.Release(false)
+		defer trial.Release()
 		full = slices.DeleteFunc(full, func(i int) bool { return len(trial.Events(i)) == 0 })
 		return nil
 	})
@@ -127,7 +116,7 @@ func (c *Core) hasRoomFor(ctx context.Context, process Process) bool {
 		return false
 	}
 	for _, i := range full {
-		if !c.senders[i].awaitRoom(timeLeft(ctx)) {
+		if !o.senders[i].awaitRoom(o.targets[i], timeLeft(ctx)) {
 			return false
 		}
 	}
@@ -136,36 +125,37 @@ func (c *Core) hasRoomFor(ctx context.Context, process Process) bool {
 
 // enqueue processes a chunk and appends its events to the queues. If they are there but not yet safe,
 // it returns the chunk and false.
-func (c *Core) enqueue(ctx context.Context, fingerprint state.Fingerprint, process Process) (a *admitted, safe bool) {
+func (o *Outputs) enqueue(ctx context.Context, fingerprint state.Fingerprint, process Process) (a *admitted, safe bool) {
+	c := o.core
 	a = &admitted{number: c.options.Journal.Next(), fingerprint: fingerprint}
 	marked := c.note(a, state.Begun)
 
 	var processed Processed
-	frames := make([][]queue.Frame, len(c.senders))
+	frames := make([][]queue.Frame, len(o.senders))
 	err := c.scope.Guard(func() error {
 		processed = process(ctx, a.number, false)
 		if watcher, ok := processed.(SafetyWatcher); ok {
 			a.whenSafe = watcher.WhenSafe()
 		}
-		for i, s := range c.senders {
+		for i, t := range o.targets {
 			events := processed.Events(i)
 			c.giveIDs(events)
-			frames[i] = encodeFrames(events, s.chain[0].Output)
+			frames[i] = encodeFrames(events, t.Output)
 		}
 		return nil
 	})
 	if processed != nil {
-		defer func() { processed.Release(safe) }()
+		defer processed.Release()
 	}
 	if err != nil {
 		return nil, false
 	}
 
 	var appended [][]*queue.Entry
-	for i, s := range c.senders {
+	for i, s := range o.senders {
 		if len(frames[i]) > 0 {
 			a.senders = append(a.senders, s)
-			appended = append(appended, s.append(a.number, frames[i]))
+			appended = append(appended, s.append(o.targets[i], a.number, frames[i]))
 		}
 	}
 	// The senders see the frames only now, so that none has gone out if a crash aborts the chunk.
@@ -197,55 +187,6 @@ func (c *Core) note(a *admitted, progress state.Progress) bool {
 		c.journalLog.Fail(err)
 	}
 	return err == nil
-}
-
-func (a *admitted) saved() bool {
-	return !slices.ContainsFunc(a.senders, func(s *sender) bool { return !s.queue.Saved() })
-}
-
-// awaitSaved waits until a chunk that a disk did not take is delivered, or saved after all.
-// Failing that, it remembers the chunk for its retry.
-func (c *Core) awaitSaved(ctx context.Context, a *admitted) bool {
-	for _, s := range a.senders {
-		s.await(timeLeft(ctx), func() bool { return s.queue.Saved() || s.failing() })
-	}
-	// While the journal says that the chunk has only begun, the next start would discard its frames.
-	delivered := !slices.ContainsFunc(a.senders, func(s *sender) bool { return !s.queue.Empty() })
-	if a.saved() && (c.note(a, state.Queued) || delivered) {
-		a.reportSafe()
-		return true
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.unsaved[a.fingerprint] = append(c.unsaved[a.fingerprint], a)
-	return false
-}
-
-// claimUnsaved returns the chunk that this flush is a retry of, if any. Until it is remembered again,
-// an equal chunk counts as new.
-func (c *Core) claimUnsaved(fingerprint state.Fingerprint) *admitted {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	equals := c.unsaved[fingerprint]
-	if len(equals) == 0 {
-		return nil
-	}
-	c.unsaved[fingerprint] = equals[1:]
-	if len(equals) == 1 {
-		delete(c.unsaved, fingerprint)
-	}
-	return equals[0]
-}
-
-// noteSavedChunks lets the next run recognise the chunks in retry that have become safe.
-func (c *Core) noteSavedChunks() {
-	for _, equals := range c.unsaved {
-		for _, a := range equals {
-			if a.saved() {
-				c.note(a, state.Unanswered)
-			}
-		}
-	}
 }
 
 func timeLeft(ctx context.Context) time.Duration {

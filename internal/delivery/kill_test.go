@@ -25,7 +25,7 @@ func runVictim(t *testing.T, dir string, next int) {
 	r := newRig(t, true)
 	r.dir = dir
 	for i, f := range []*fake{r.a, r.b} {
-		r.options.Destinations[i].QueueLimit = 64 << 10
+		r.settings.Destinations[i].QueueLimit = 64 << 10
 		f.set(func(_ context.Context, event output.Event, n int) (output.Result, error) {
 			fmt.Printf("wrote %d %d %x\n", i, n, event.ID)
 			if rand.N(200) == 0 {

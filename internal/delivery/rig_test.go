@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"sluice/internal/output"
+	"sluice/internal/queue"
 	"sluice/internal/record"
 	"sluice/internal/record/recordtest"
 	"sluice/internal/state"
@@ -106,11 +107,12 @@ func (f *fake) await(t *testing.T, want ...int) {
 // rig is a Core with the outputs a and b.
 type rig struct {
 	*testing.T
-	a, b    *fake
-	dir     string // "" for queues in memory
-	options Options
-	scope   telemetry.Scope
-	core    *Core
+	a, b     *fake
+	dir      string // "" for queues in memory
+	options  Options
+	settings Settings
+	scope    telemetry.Scope
+	core     *Core
 	// processed counts the chunks that had a real pass.
 	processed int
 }
@@ -125,7 +127,7 @@ func newRig(t *testing.T, onDisk bool) *rig {
 	t.Parallel()
 	r := &rig{T: t, a: &fake{ids: map[int][][12]byte{}}, b: &fake{ids: map[int][][12]byte{}}}
 	noKey := func(string) []byte { return nil }
-	r.options = Options{FlushTimeout: 5 * time.Second, HoldLimit: 64 << 20, Destinations: []Destination{
+	r.settings = Settings{FlushTimeout: 5 * time.Second, HoldLimit: 64 << 20, Destinations: []Destination{
 		{Name: "a", Output: r.a, QueueLimit: 1 << 30, MetadataKey: noKey},
 		{Name: "b", Output: r.b, QueueLimit: 1 << 30, MetadataKey: noKey},
 	}}
@@ -151,13 +153,15 @@ func (r *rig) start() {
 		r.options.Journal, err = state.OpenJournal(filepath.Join(r.dir, "journal"), false, state.MayReturn)
 		r.must(err)
 	}
-	r.core, err = Open(r.options, r.scope)
+	r.core, err = Open(r.settings, r.options, r.scope)
 	r.must(err)
 }
 
 func (r *rig) stop(reload bool) (lost int) {
 	if r.core != nil {
-		r.options.Inherited, lost = r.core.Close(reload)
+		var kept map[string]*queue.Queue
+		kept, lost = r.core.Close(reload)
+		r.settings.Inherited = func(name string) *queue.Queue { return kept[name] }
 		r.options.Journal.Close()
 		r.core = nil
 	}
@@ -167,7 +171,7 @@ func (r *rig) stop(reload bool) (lost int) {
 type processed [2][]output.Event
 
 func (p *processed) Events(number int) []output.Event { return p[number] }
-func (p *processed) Release(bool)                     {}
+func (p *processed) Release()                         {}
 
 // flush sends a chunk of numbered records to the outputs named in to, such as "ab".
 func (r *rig) flush(to, tag string, numbers ...int) bool {
@@ -176,7 +180,7 @@ func (r *rig) flush(to, tag string, numbers ...int) bool {
 		bodies = append(bodies, fmt.Sprintf(`{"n":%d,"noise":"%x"}`, n, state.FingerprintOf("", fmt.Append(nil, n))))
 	}
 	chunk := recordtest.Chunk(r, bodies...)
-	return r.core.Flush(tag, chunk, func(_ context.Context, _ uint64, trial bool) Processed {
+	return r.core.Outputs().Flush(tag, chunk, func(_ context.Context, _ uint64, trial bool) Processed {
 		if !trial {
 			r.processed++
 		}

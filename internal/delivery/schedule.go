@@ -161,7 +161,7 @@ func (s *sender) givenUpAt(w queue.Waiting, p *partition, place int, now time.Ti
 // reportOverdue takes a target for down once a write has had no answer within flush_timeout.
 // The write goes on, and a late answer counts.
 func (s *sender) reportOverdue(now time.Time) {
-	timeout := s.core.options.FlushTimeout
+	timeout := s.core.flushTimeout()
 	for w := range s.writes {
 		if w.overdue || !s.isDue(w.started.Add(timeout), now) {
 			continue

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"sluice/internal/queue"
@@ -30,7 +29,6 @@ type sender struct {
 	metrics senderMetrics
 	loaded  chan struct{} // closed once the backlog of earlier runs is counted, or the sender stops
 	backlog int           // records; set before loaded is closed
-	settled atomic.Int64  // records, so far
 
 	fullLog, divertLog, dropLog, diskLog, damageLog *telemetry.Trouble
 
@@ -46,6 +44,7 @@ type sender struct {
 	listAgain  time.Time       // the earliest time for new candidates
 	listPutOff bool            // schedule is waiting for that time
 
+	progress time.Time // when records last left the queue
 	// retriesFail says that the last retry failed, at lastFailure. Retries are then paced.
 	retriesFail bool
 	lastFailure time.Time
@@ -59,20 +58,20 @@ type sender struct {
 	changed          chan struct{} // closed and replaced when a write ends, if there are waiters
 }
 
-func (c *Core) newSender(t *target) (*sender, error) {
-	scope := c.scope.With("output", t.Name)
+func (c *Core) newSender(name string) (*sender, error) {
+	scope := c.scope.With("output", name)
 	s := &sender{
-		name: t.Name, core: c, scope: scope, metrics: newSenderMetrics(c.scope.Metrics, t.Name), loaded: make(chan struct{}),
-		fullLog:   scope.Trouble("the queue is full, so chunks for this output wait in Fluent Bit"),
-		divertLog: scope.Nuisance("records are going to the secondary"),
-		dropLog:   scope.Trouble("the queue is full, so its oldest records are dropped"),
-		diskLog:   scope.Trouble("cannot write to the queue, so records are sent from memory while Fluent Bit keeps their chunks"),
-		damageLog: scope.Trouble("a frame of the queue is damaged, and its records cannot be sent"),
-		chain:     t.chain(), partitions: map[string]*partition{}, writes: map[*write]struct{}{}, changed: make(chan struct{}),
+		name: name, core: c, scope: scope, metrics: newSenderMetrics(c.scope.Metrics, name), loaded: make(chan struct{}),
+		fullLog:    scope.Trouble("the queue is full, so chunks for this output wait in Fluent Bit"),
+		divertLog:  scope.Nuisance("records are going to the secondary"),
+		dropLog:    scope.Trouble("the queue is full, so its oldest records are dropped"),
+		diskLog:    scope.Trouble("cannot write to the queue, so records are sent from memory while Fluent Bit keeps their chunks"),
+		damageLog:  scope.Trouble("a frame of the queue is damaged, and its records cannot be sent"),
+		partitions: map[string]*partition{}, writes: map[*write]struct{}{}, changed: make(chan struct{}),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	options := queue.Options{
-		Limit: t.QueueLimit, Sync: c.options.Sync, Memory: c.memory, Aborted: c.options.Journal.Aborted,
+		Sync: c.options.Sync, Memory: c.memory, Aborted: c.options.Journal.Aborted,
 		OnError: func(cause error) { s.diskLog.Fail(cause) },
 		OnDamage: func(cause error, records int) {
 			s.metrics.damagedFrames.Inc()
@@ -81,11 +80,46 @@ func (c *Core) newSender(t *target) (*sender, error) {
 		},
 	}
 	if c.options.QueueDir != nil {
-		options.Dir = c.options.QueueDir(t.Name)
+		options.Dir = c.options.QueueDir(name)
 	}
 	var err error
 	s.queue, err = queue.Open(options)
 	return s, err
+}
+
+// setChain gives the sender its output and that output's secondaries. Writes that run are not disturbed.
+func (s *sender) setChain(chain []*target) {
+	s.queue.SetLimit(chain[0].QueueLimit)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for place, t := range chain {
+		t.hold()
+		// A corrected address gets the backlog at once.
+		changed := place >= len(s.chain) || s.chain[place].connection != t.connection
+		for _, p := range s.partitions {
+			if place == len(p.retry) {
+				p.retry = append(p.retry, backoff{})
+			} else if changed {
+				p.retry[place] = backoff{}
+			}
+		}
+	}
+	for _, t := range s.chain {
+		t.release()
+	}
+	s.chain = chain
+	s.schedule()
+}
+
+func (s *sender) status() Status {
+	return Status{Name: s.name, Stats: s.queue.Stats(), Full: s.queue.Full() != nil && !s.queue.Empty()}
+}
+
+// stalledFor returns how long nothing has left the queue, counting from since at the earliest.
+func (s *sender) stalledFor(since time.Time) time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Since(later(since, s.progress))
 }
 
 // start takes over an inherited queue, which may be nil, and reads the backlog in the background.
@@ -143,22 +177,22 @@ func (s *sender) after(delay time.Duration, work func()) *time.Timer {
 
 // mustRefuse reports whether a chunk would have to wait in a full queue. An empty queue always takes
 // one, so that an output that works is never cut off by another's use of the disk or the memory.
-func (s *sender) mustRefuse() bool {
+func (s *sender) mustRefuse(t *target) bool {
 	if s.queue.Empty() {
 		return false
 	}
 	// Dropping cannot make room on a disk that takes nothing.
-	return s.queue.Full() != nil && (!s.chain[0].DropOldest || !s.queue.Saved())
+	return s.queue.Full() != nil && (!t.DropOldest || !s.queue.Saved())
 }
 
 // awaitRoom gives a full queue a moment to drain, and reports whether it can now take a chunk.
-func (s *sender) awaitRoom(limit time.Duration) bool {
+func (s *sender) awaitRoom(t *target, limit time.Duration) bool {
 	s.locked(func() {
 		if s.waitFailed || s.failing() && len(s.chain) == 1 {
 			limit = 0
 		}
 	})
-	if s.await(min(limit, roomWait), func() bool { return !s.mustRefuse() }) {
+	if s.await(min(limit, roomWait), func() bool { return !s.mustRefuse(t) }) {
 		return true
 	}
 	s.locked(func() { s.waitFailed = true })
@@ -169,8 +203,8 @@ func (s *sender) awaitRoom(limit time.Duration) bool {
 }
 
 // append adds a chunk's frames to the queue. They are sent only after publish.
-func (s *sender) append(chunk uint64, frames []queue.Frame) []*queue.Entry {
-	if s.chain[0].DropOldest {
+func (s *sender) append(t *target, chunk uint64, frames []queue.Frame) []*queue.Entry {
+	if t.DropOldest {
 		s.dropWhileFull()
 	}
 	for _, frame := range frames {
@@ -271,6 +305,7 @@ func (s *sender) tidy() {
 		s.notify()
 	})
 	again = s.queue.Tidy()
+	s.core.noteSavedChunks()
 	if s.queue.Full() == nil {
 		s.fullLog.Recover("the queue has room again")
 		s.diskLog.Recover("the queue can be written again")

@@ -31,7 +31,7 @@ const (
 // stop sends what it can in a bounded time, and leaves no entry of the queue taken.
 // kept says that the queue outlives the sender.
 func (s *sender) stop(kept bool) {
-	timeout := s.core.options.FlushTimeout
+	timeout := s.core.flushTimeout()
 	select {
 	case <-s.loaded:
 	case <-time.After(finishTime):
@@ -60,6 +60,14 @@ func (s *sender) stop(kept bool) {
 		}
 	})
 	<-s.loaded
+}
+
+// close follows stop. It returns the number of records that are only in memory.
+func (s *sender) close() int {
+	for _, t := range s.chain {
+		t.release()
+	}
+	return s.queue.Close()
 }
 
 func (s *sender) enter(next phase) {
@@ -95,10 +103,10 @@ func (s *sender) idle() bool {
 // drain enters a phase, lets it run while it makes progress, and cancels what is left.
 func (s *sender) drain(next phase, patience time.Duration) {
 	s.enter(next)
-	start, progress, settled := time.Now(), time.Now(), s.settled.Load()
-	for !s.await(2*retryGap, s.idle) && time.Since(progress) < patience && time.Since(start) < longestPhase {
-		if now := s.settled.Load(); now != settled {
-			progress, settled = time.Now(), now
+	start := time.Now()
+	for !s.await(2*retryGap, s.idle) {
+		if s.stalledFor(start) > patience || time.Since(start) > longestPhase {
+			break
 		}
 	}
 	s.enter(stopped)
@@ -113,6 +121,7 @@ func (s *sender) cancelWrites() {
 	s.locked(func() {
 		for w := range s.writes {
 			w.abandoned = true
+			w.target.logHung()
 			s.endWrite(w)
 			s.queue.Abandon(w.entries)
 		}

@@ -2,6 +2,8 @@ package delivery
 
 import (
 	"errors"
+	"log/slog"
+	"slices"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -15,23 +17,32 @@ import (
 type target struct {
 	Destination
 	secondary *target
-	writes    atomic.Int32 // that are running
+	*connection
+}
+
+// connection is an output that has started. Targets share it for as long as its settings stay the same.
+type connection struct {
+	core   *Core
+	output output.Output
+	log    *slog.Logger
+	// users counts the senders and the writes that have it. It closes with the last.
+	users atomic.Int32
 
 	up                  prometheus.Gauge
 	downLog, refusalLog *telemetry.Trouble
 }
 
-func newTargets(destinations []Destination, scope telemetry.Scope) []*target {
+// newTargets starts those of the destinations' outputs that are not among the old.
+func (c *Core) newTargets(destinations []Destination, old []*target) []*target {
 	targets := make([]*target, len(destinations))
 	byName := map[string]*target{}
 	for i, d := range destinations {
-		own := scope.With("output", d.Name)
-		targets[i] = &target{
-			Destination: d, up: scope.Metrics.OutputUp.WithLabelValues(d.Name),
-			downLog:    own.Trouble("output is down; its records will be retried"),
-			refusalLog: own.Trouble("output refuses some records; they will be retried"),
+		targets[i] = &target{Destination: d}
+		if same := slices.IndexFunc(old, func(t *target) bool { return t.Name == d.Name && t.Output == d.Output }); same >= 0 {
+			targets[i].connection = old[same].connection
+		} else {
+			targets[i].connection = c.connect(d)
 		}
-		targets[i].up.Set(1)
 		byName[d.Name] = targets[i]
 	}
 	for _, t := range targets {
@@ -39,6 +50,29 @@ func newTargets(destinations []Destination, scope telemetry.Scope) []*target {
 	}
 	return targets
 }
+
+func (c *Core) connect(d Destination) *connection {
+	scope := c.scope.With("output", d.Name)
+	up := scope.Metrics.OutputUp.WithLabelValues(d.Name)
+	up.Set(1)
+	d.Output.Start()
+	return &connection{
+		core: c, output: d.Output, log: scope.Log, up: up,
+		downLog:    scope.Trouble("output is down; its records will be retried"),
+		refusalLog: scope.Trouble("output refuses some records; they will be retried"),
+	}
+}
+
+func (c *connection) hold() { c.users.Add(1) }
+
+func (c *connection) release() {
+	if c.users.Add(-1) == 0 {
+		c.core.spawn(&c.core.background, c.output.Close)
+	}
+}
+
+// logHung is for a write that is left behind, and so never releases the connection.
+func (c *connection) logHung() { c.log.Error("a write does not end, so the output is left open") }
 
 // chain returns the target, its secondary, and so on.
 func (t *target) chain() (chain []*target) {

@@ -59,12 +59,11 @@ func (s *sender) startWrite(name string, p *partition, place int, now time.Time)
 	}
 	s.partitions[name], s.writes[w] = p, struct{}{}
 	s.core.memory.Add(w.cost)
-	w.target.writes.Add(1)
-	s.wakeAt(now.Add(s.core.options.FlushTimeout), now)
+	w.target.hold()
+	s.wakeAt(now.Add(s.core.flushTimeout()), now)
 	ctx, owner := s.ctx, s.chain[0]
 	s.scope.Go(func() {
 		err := s.scope.Guard(func() error { return s.send(ctx, w, owner) })
-		w.target.writes.Add(-1)
 		s.locked(func() { s.finish(ctx, w, err) })
 	})
 }
@@ -141,6 +140,7 @@ func (s *sender) finish(ctx context.Context, w *write, err error) {
 	defer s.notify()
 	defer s.schedule()
 	s.endWrite(w)
+	defer w.target.release()
 	var results tally
 	for _, result := range w.results {
 		results[result]++
@@ -155,7 +155,7 @@ func (s *sender) finish(ctx context.Context, w *write, err error) {
 
 	now, p := time.Now(), w.partition
 	if results.settled() > 0 || complete {
-		s.settled.Add(int64(results.settled()))
+		s.progress = now
 		s.waitFailed = false
 		p.retry[w.place] = backoff{}
 		if w.place > 0 {

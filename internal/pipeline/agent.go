@@ -25,7 +25,8 @@ type Agent struct {
 	// unnamedLocks are held while a section without an Id uses that state_dir.
 	unnamedLocks map[state.Root]*os.File
 	// carried is what reloads have left in memory, oldest first.
-	carried []*carried
+	carried  []*carried
+	lastGood lastGood
 	// openLog is for the failures of Run, which each flush repeats.
 	openLog *telemetry.Trouble
 }
@@ -35,23 +36,14 @@ type Agent struct {
 func (a *Agent) Start(keys config.Keys, host Host, logs func(source string) *slog.Logger) *Instance {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	var report config.Report
-	p := Load(FromKeys(&report, config.Origin{}, keys), Options{
+	i := a.load(newSource(keys), host, Options{
 		DefaultID: fmt.Sprintf("sluice.%d", len(a.instances)),
 		Log:       func(id string) *slog.Logger { return logs("output:sluice:" + id) },
 	})
-	for _, other := range a.instances {
-		p.RejectSameID(other.pipeline)
-	}
-	report.Log(p.scope.Log)
-	if report.Err() != nil {
-		p.Close()
+	if i == nil {
 		return nil
 	}
-	i := &Instance{pipeline: p, scope: p.scope, host: host, agent: a, stopMetrics: func() {}}
-	for _, entry := range report.FromKeys(keys, []string{"config_file"}) {
-		i.configFile = entry.Value.Text()
-	}
+	p := i.pipeline()
 	if err := a.prepare(i); err != nil {
 		p.scope.Log.Error(err.Error())
 		i.Close()
@@ -64,9 +56,42 @@ func (a *Agent) Start(keys config.Keys, host Host, logs func(source string) *slo
 	return i
 }
 
+// load returns the instance of a section. If its files are invalid, it logs why and tries the last good ones.
+func (a *Agent) load(section source, host Host, options Options) *Instance {
+	onDisk := section.load(newFiles(), options)
+	onDisk.report.Log(onDisk.pipeline.scope.Log)
+	chosen := onDisk
+	if !onDisk.valid() {
+		onDisk.pipeline.Close()
+		chosen = a.lastGood.fallBack(section, section.likelyRoots(onDisk, host.StoragePath), options, true)
+		if chosen.pipeline == nil {
+			return nil
+		}
+	}
+	p := chosen.pipeline
+	if slices.ContainsFunc(a.instances, func(other *Instance) bool { return other.id == p.ID() }) {
+		var clash config.Report
+		clash.Add(config.Finding{Origin: p.settings.At.Key("id").Origin(), Setting: "id", Message: sameID(p.ID())})
+		clash.Log(p.scope.Log)
+		p.Close()
+		return nil
+	}
+	i := newInstance(p)
+	i.host, i.agent, i.stopMetrics = host, a, func() {}
+	i.watcher = &watcher{instance: i, source: section, lastGood: &a.lastGood, inForce: chosen.files.withoutQuotaFiles(p), onDisk: onDisk.files}
+	if !onDisk.valid() {
+		p.scope.Log.Error("the configuration is invalid, so the last good one runs until it is mended")
+	}
+	if chosen.files.pipeline != nil {
+		i.watcher.findings = onDisk.report.Err().Error()
+		p.scope.Metrics.ConfigOK.Set(0)
+	}
+	return i
+}
+
 // prepare does all that can stop a start.
 func (a *Agent) prepare(i *Instance) error {
-	if address := i.pipeline.settings.MetricsListen; address != "" {
+	if address := i.pipeline().settings.MetricsListen; address != "" {
 		stop, err := a.metrics.Serve(address, i.scope)
 		if err != nil {
 			return err
@@ -80,7 +105,7 @@ func (a *Agent) prepare(i *Instance) error {
 }
 
 func (a *Agent) prepareState(i *Instance) error {
-	root, err := i.pipeline.StateRoot(i.host.StoragePath)
+	root, err := i.pipeline().StateRoot(i.host.StoragePath)
 	if err != nil || root == "" {
 		return err
 	}
@@ -88,9 +113,9 @@ func (a *Agent) prepareState(i *Instance) error {
 	if err := root.Prepare(); err != nil {
 		return err
 	}
-	if i.named() {
-		i.folder = root.Named(i.pipeline.ID())
-		return i.open(a.carriedFor(i.pipeline.ID()))
+	if i.named {
+		i.folder = root.Named(i.id)
+		return i.open(a.carriedFor(i.id))
 	}
 	if a.unnamedLocks[root] != nil {
 		return nil
@@ -155,9 +180,9 @@ func (a *Agent) logOpenFailure(i *Instance, err error) {
 
 // Stop closes an instance, and frees its id, its state and its share of a metrics port.
 func (a *Agent) Stop(i *Instance) {
-	left := &carried{section: i.section(), throttles: i.pipeline.throttles, kubernetes: i.pipeline.kubernetes}
-	if i.named() {
-		left.id = i.pipeline.ID()
+	left := &carried{kubernetes: i.kubernetes}
+	if i.named {
+		left.id = i.id
 	}
 	keep := i.root == "" && i.host.Reloading != nil && i.host.Reloading()
 	defer func() {
@@ -169,6 +194,7 @@ func (a *Agent) Stop(i *Instance) {
 		a.forget(i)
 	}()
 	left.queues, _ = i.close(keep)
+	left.section, left.throttles = i.section(), i.pipeline().throttles
 }
 
 func (a *Agent) forget(i *Instance) {
@@ -176,7 +202,7 @@ func (a *Agent) forget(i *Instance) {
 	isThis := func(other *Instance) bool { return other == i }
 	a.instances, a.waiting = slices.DeleteFunc(a.instances, isThis), slices.DeleteFunc(a.waiting, isThis)
 	a.openLog = nil
-	needsLock := func(other *Instance) bool { return other.root == i.root && !other.named() }
+	needsLock := func(other *Instance) bool { return other.root == i.root && !other.named }
 	if lock := a.unnamedLocks[i.root]; lock != nil && !slices.ContainsFunc(a.instances, needsLock) {
 		lock.Close()
 		delete(a.unnamedLocks, i.root)

@@ -11,25 +11,30 @@ import (
 	"sluice/internal/state"
 )
 
-// named reports whether the section has an Id, which then names its state.
-func (i *Instance) named() bool { return i.pipeline.HasID() }
-
 // HasID reports whether the configuration gives the instance's name.
 func (p *Pipeline) HasID() bool { return p.settings.At.Key("id").Text() != "" }
 
 // section describes the instance's section, for finding the state of one without an Id.
 func (i *Instance) section() state.Section {
-	p := i.pipeline
-	outputs, stages := sha256.New(), sha256.New()
+	p := i.pipeline()
+	var outputs []config.Node
 	for _, d := range p.outputs {
-		writeSettings(outputs, d.at)
-		fmt.Fprintf(stages, "%q", d.Name)
+		outputs = append(outputs, d.at)
 	}
-	writeSettings(stages, p.settings.At.With(config.Entry{Key: "outputs"}))
+	names := p.settings.At.Report().Scalar(config.Origin{}, fmt.Sprintf("%q", p.OutputNames()))
 	return state.Section{
-		Match: i.host.Match, Alias: i.host.Alias, ConfigFile: i.configFile,
-		Outputs: fmt.Sprintf("%.12x", outputs.Sum(nil)), Stages: fmt.Sprintf("%.12x", stages.Sum(nil)),
+		Match: i.host.Match, Alias: i.host.Alias, ConfigFile: i.watcher.source.configFile,
+		Outputs: digest(outputs...), Stages: digest(p.settings.At.With(config.Entry{Key: "outputs", Value: names})),
 	}
+}
+
+// digest stands for the settings at some nodes, and does not give their secrets away.
+func digest(nodes ...config.Node) string {
+	hash := sha256.New()
+	for _, node := range nodes {
+		writeSettings(hash, node)
+	}
+	return fmt.Sprintf("%.12x", hash.Sum(nil))
 }
 
 // writeSettings writes a node so that the order of keys and the layout of the file make no difference.
@@ -89,8 +94,8 @@ func (a *Agent) assignCarried() map[*Instance]*carried {
 	var running, stored []state.Section
 	for _, i := range a.waiting {
 		inherited[i] = &carried{}
-		if i.named() {
-			inherited[i] = a.carriedFor(i.pipeline.ID())
+		if i.named {
+			inherited[i] = a.carriedFor(i.id)
 		} else {
 			instances, running = append(instances, i), append(running, i.section())
 		}

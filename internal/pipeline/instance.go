@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,26 +18,47 @@ import (
 	"sluice/internal/throttle"
 )
 
-// Instance is a pipeline that runs: it has the queues, and whatever else outlives a flush.
+// Instance is a pipeline that runs. It has what outlives a change of the pipeline: the queues, the
+// state folder and the metrics.
 type Instance struct {
-	pipeline *Pipeline
-	scope    telemetry.Scope
-	host     Host
-	// configFile is the section's Config_File, if it has one.
-	configFile string
-	// agent is nil outside Fluent Bit.
+	id    string
+	named bool // the configuration gives the id, which then names the state
+	// fixed has a digest of each of fixedSettings, as it was at the start.
+	fixed      map[string]string
+	scope      telemetry.Scope
+	kubernetes *kubernetes.Stage // nil without that setting
+
+	// These are zero outside Fluent Bit.
+	host        Host
 	agent       *Agent
+	watcher     *watcher
 	stopMetrics func()
 
 	root   state.Root   // "" if the state is in memory
 	folder state.Folder // "" until it is known
-	// These are set by open, and core last.
+	// These are set by open.
 	lock    *os.File
 	journal *state.Journal
 	core    atomic.Pointer[delivery.Core]
 
+	// mu guards what follows.
+	mu      sync.Mutex
+	current *generation
 	// orphans are the stored queues, owned by no output, that this instance reports.
-	orphans atomic.Pointer[[]string]
+	orphans []string
+	// unowned are the queues in memory of outputs that a change removed, by name.
+	unowned map[string]*queue.Queue
+}
+
+func newInstance(p *Pipeline) *Instance {
+	i := &Instance{
+		id: p.ID(), named: p.HasID(), fixed: map[string]string{}, scope: p.scope, kubernetes: p.kubernetes,
+		current: &generation{pipeline: p}, unowned: map[string]*queue.Queue{},
+	}
+	for _, key := range fixedSettings {
+		i.fixed[key] = digest(p.settings.At.Key(key))
+	}
+	return i
 }
 
 // carried is the state in memory that an instance leaves to the next at a reload.
@@ -50,58 +72,77 @@ type carried struct {
 
 // Start runs a pipeline outside Fluent Bit, with its queues in memory whatever state_dir says.
 func (p *Pipeline) Start() (*Instance, error) {
-	i := &Instance{pipeline: p, scope: p.scope}
+	i := newInstance(p)
 	return i, i.open(&carried{})
 }
 
 // open starts the instance on its state. It waits for no destination.
 func (i *Instance) open(inherited *carried) (err error) {
-	p := i.pipeline
-	options := p.deliveryOptions()
-	options.Inherited, options.Reloading = inherited.queues, i.host.Reloading
-	for name, t := range p.throttles {
-		if old := inherited.throttles[name]; old != nil {
-			t.Inherit(old)
-		}
-	}
-	inherited.throttles = nil
 	defer func() {
 		if err != nil {
 			i.releaseFolder()
 		}
 	}()
+	p := i.pipeline()
+	options := delivery.Options{Journal: state.NewJournal(), Reloading: i.host.Reloading, OnRemoved: i.keepBacklog}
 	if i.root != "" {
 		if err := i.openFolder(); err != nil {
 			return err
 		}
 		options.Journal, options.QueueDir, options.Sync = i.journal, i.folder.Queue, i.host.SyncFull
 	}
+	if err := i.restoreThrottles(p, inherited.throttles); err != nil {
+		return err
+	}
+	inherited.throttles = nil
 	if err := i.openKubernetes(inherited); err != nil {
 		return err
 	}
-	core, err := delivery.Open(options, i.scope)
+	settings := p.deliverySettings()
+	settings.Inherited = func(output string) *queue.Queue { return take(inherited.queues, output) }
+	core, err := delivery.Open(settings, options, i.scope)
 	if err != nil {
 		return err
 	}
+	inherited.kubernetes = nil
 	p.startStages()
+	i.setGeneration(&generation{pipeline: p, outputs: core.Outputs()})
 	i.scope.Metrics.SetRefresh(func() {
 		core.RefreshGauges()
 		i.scope.Metrics.OrphanedBytes.Set(float64(i.orphanedBytes()))
 	})
-	inherited.kubernetes = nil
-	if p.kubernetes != nil {
-		p.kubernetes.Start(i.emitter(core))
-	}
 	i.core.Store(core)
+	if i.kubernetes != nil {
+		i.kubernetes.Start(i.emit)
+	}
+	if i.watcher != nil {
+		i.watcher.start()
+	}
 	return nil
 }
 
-func (p *Pipeline) deliveryOptions() delivery.Options {
-	options := delivery.Options{FlushTimeout: p.settings.FlushTimeout, HoldLimit: int64(p.settings.HoldLimit), Journal: state.NewJournal()}
-	for _, d := range p.outputs {
-		options.Destinations = append(options.Destinations, d.Destination)
+// restoreThrottles gives p's throttles the counts of those that they replace, or else the saved ones.
+func (i *Instance) restoreThrottles(p *Pipeline, old map[string]*throttle.Throttle) error {
+	for name, t := range p.throttles {
+		if old[name] != nil {
+			t.Inherit(old[name])
+		}
+		if i.root == "" {
+			continue
+		}
+		if err := t.Persist(i.folder.Quotas(name)); err != nil {
+			return err
+		}
 	}
-	return options
+	return nil
+}
+
+func (p *Pipeline) deliverySettings() delivery.Settings {
+	settings := delivery.Settings{FlushTimeout: p.settings.FlushTimeout, HoldLimit: int64(p.settings.HoldLimit)}
+	for _, d := range p.outputs {
+		settings.Destinations = append(settings.Destinations, d.Destination)
+	}
+	return settings
 }
 
 func (i *Instance) openFolder() (err error) {
@@ -121,15 +162,7 @@ func (i *Instance) openFolder() (err error) {
 		returning = state.NoneStored
 	}
 	i.journal, err = state.OpenJournal(i.folder.Journal(), i.host.SyncFull, returning)
-	if err != nil {
-		return err
-	}
-	for name, t := range i.pipeline.throttles {
-		if err := t.Persist(i.folder.Quotas(name)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }
 
 func (i *Instance) releaseFolder() {
@@ -142,17 +175,18 @@ func (i *Instance) releaseFolder() {
 	i.journal, i.lock = nil, nil
 }
 
-// Flush processes a chunk and queues its records, on the terms of delivery.Core.Flush.
+// Flush processes a chunk and queues its records, on the terms of delivery.Outputs.Flush.
 func (i *Instance) Flush(tag record.Tag, chunk []byte) bool {
 	if i.core.Load() == nil {
 		i.agent.Run()
 	}
-	core := i.core.Load()
-	if core == nil {
+	if i.core.Load() == nil {
 		return false
 	}
-	return core.Flush(tag.Text, chunk, func(ctx context.Context, number uint64, trial bool) delivery.Processed {
-		w := i.pipeline.read(ctx, tag, chunk)
+	g := i.acquire()
+	defer g.users.Done()
+	return g.outputs.Flush(tag.Text, chunk, func(ctx context.Context, number uint64, trial bool) delivery.Processed {
+		w := g.pipeline.read(ctx, tag, chunk)
 		w.trial = trial
 		w.readContainerLines(number)
 		w.run()
@@ -173,13 +207,25 @@ func (i *Instance) Close() (lost int) {
 
 // close stops the instance. With keep, it returns the queues in memory that hold records.
 func (i *Instance) close(keep bool) (kept map[string]*queue.Queue, lost int) {
-	defer i.releaseFolder()
-	defer i.pipeline.Close()
-	i.closeKubernetes(keep)
-	if core := i.core.Load(); core != nil {
-		return core.Close(keep)
+	if i.watcher != nil {
+		i.watcher.stop()
 	}
-	return nil, 0
+	defer i.releaseFolder()
+	defer i.pipeline().Close()
+	i.closeKubernetes(keep)
+	core := i.core.Load()
+	if core == nil {
+		return nil, 0
+	}
+	kept, lost = core.Close(keep)
+	for name, q := range i.unowned {
+		if keep {
+			kept[name] = q
+		} else {
+			i.scope.Log.Error("stopping with a queue in memory that no output owns; it is lost", "output", name, "records", q.Stats().Records)
+		}
+	}
+	return kept, lost
 }
 
 // OpenOutput starts one output alone, without stages or secondary, for sending it stored records.
@@ -191,10 +237,10 @@ func (p *Pipeline) OpenOutput(name, queueDir string) (*delivery.Core, error) {
 	}
 	alone := d.Destination
 	alone.Secondary, alone.DropOldest = "", false
-	options := p.deliveryOptions()
-	options.Destinations = []delivery.Destination{alone}
+	settings, options := p.deliverySettings(), delivery.Options{Journal: state.NewJournal()}
+	settings.Destinations = []delivery.Destination{alone}
 	if queueDir != "" {
 		options.QueueDir = func(string) string { return queueDir }
 	}
-	return delivery.Open(options, p.scope)
+	return delivery.Open(settings, options, p.scope)
 }

@@ -53,6 +53,10 @@ func outputKeys() []string {
 	return slices.DeleteFunc(keys, func(key string) bool { return key == "name" || key == "host" || key == "port" })
 }
 
+// besideAFile are the keys that may stand beside Config_File or Config, and win over them. They say
+// where the last good pipeline is, even when the file cannot be read.
+var besideAFile = []string{"id", "state_dir"}
+
 // FromKeys makes the configuration tree that an [OUTPUT] section's keys stand for.
 // Findings that belong to no single key are placed at section.
 func FromKeys(report *config.Report, section config.Origin, keys config.Keys) config.Node {
@@ -64,7 +68,7 @@ func FromKeys(report *config.Report, section config.Origin, keys config.Keys) co
 	source := sources[0]
 	others := slices.Concat(sources[1:], report.FromKeys(keys, KeyNames()[2:]), k.allNumbered())
 	for _, other := range others {
-		if other.Key != "id" {
+		if !slices.Contains(besideAFile, other.Key) {
 			other.Value.Errorf("%s cannot be combined with %s, which holds the whole pipeline", other.Key, source.Key)
 		}
 	}
@@ -74,7 +78,7 @@ func FromKeys(report *config.Report, section config.Origin, keys config.Keys) co
 	} else {
 		root = report.File(source.Value.Text())
 	}
-	for _, entry := range report.FromKeys(keys, []string{"id"}) {
+	for _, entry := range report.FromKeys(keys, besideAFile) {
 		root = root.With(entry)
 	}
 	return root
@@ -94,15 +98,15 @@ func (k keyReader) assemble() config.Node {
 		name := config.Entry{Key: "name", Value: k.report.Scalar(k.section, defaultOutputName)}
 		outputs = append(outputs, k.report.Map(k.section, append(own, name)...))
 	}
-	root = k.withList(root, "outputs", append(outputs, values(k.numbered("output"))...))
-	root = k.withList(root, "routes", values(k.numbered("route")))
-	root = k.withList(root, "processors", values(k.numbered("processor")))
+	root = withList(root, "outputs", append(outputs, values(k.numbered("output"))...))
+	root = withList(root, "routes", values(k.numbered("route")))
+	root = withList(root, "processors", values(k.numbered("processor")))
 
 	quotas, quotaFile := values(k.numbered("quota")), k.report.FromKeys(k.keys, []string{"quota_file"})
 	if len(quotas)+len(quotaFile) == 0 {
 		return root
 	}
-	throttle := k.withList(root.Key("throttle").Structured(), "quotas", quotas)
+	throttle := withList(root.Key("throttle").Structured(), "quotas", quotas)
 	for _, entry := range quotaFile {
 		if throttle.Has("path") {
 			entry.Value.Errorf("the throttle has a path already")
@@ -113,7 +117,7 @@ func (k keyReader) assemble() config.Node {
 }
 
 // withList returns parent with items added to the list under key.
-func (k keyReader) withList(parent config.Node, key string, items []config.Node) config.Node {
+func withList(parent config.Node, key string, items []config.Node) config.Node {
 	if len(items) == 0 {
 		return parent
 	}
@@ -122,7 +126,7 @@ func (k keyReader) withList(parent config.Node, key string, items []config.Node)
 	} else if parent.Has(key) {
 		items = append([]config.Node{given}, items...)
 	}
-	return parent.With(config.Entry{Key: key, Value: k.report.List(k.section, items...)})
+	return parent.With(config.Entry{Key: key, Value: parent.Report().List(parent.Origin(), items...)})
 }
 
 // numbered reads Prefix.0 to Prefix.9999, each one line of YAML.

@@ -12,13 +12,18 @@ import (
 	"sluice/internal/telemetry"
 )
 
-// buildKubernetes builds the stage that goes before all others, if the settings have one.
-func (p *Pipeline) buildKubernetes() {
+// buildKubernetes builds the stage that goes before all others, if the settings have one. It holds
+// waiting lines and a watch, so a pipeline that replaces a running one goes on with that one's.
+func (p *Pipeline) buildKubernetes(running *Pipeline) {
 	settings := p.settings.Kubernetes
 	if settings == nil {
 		return
 	}
-	p.kubernetes = kubernetes.New(settings, p.scope, telemetry.NewKubernetesMetrics(p.scope.Metrics, p.ID()))
+	if running != nil {
+		p.kubernetes = running.kubernetes
+	} else {
+		p.kubernetes = kubernetes.New(settings, p.scope, telemetry.NewKubernetesMetrics(p.scope.Metrics, p.ID()))
+	}
 	if settings.PathKey == "" {
 		return
 	}
@@ -39,7 +44,7 @@ func (p *Pipeline) buildKubernetes() {
 
 // openKubernetes restores the pieces and labels that the run before left. It follows openFolder.
 func (i *Instance) openKubernetes(inherited *carried) error {
-	stage := i.pipeline.kubernetes
+	stage := i.kubernetes
 	if stage == nil {
 		return nil
 	}
@@ -50,22 +55,22 @@ func (i *Instance) openKubernetes(inherited *carried) error {
 	return stage.Open(kubernetes.Storage{Folder: i.folder.Path("kubernetes"), Sync: i.host.SyncFull, Aborted: i.journal.Aborted})
 }
 
-// emitter returns the way into the queues for records that leave between flushes.
-func (i *Instance) emitter(core *delivery.Core) kubernetes.Emit {
-	return func(tag string, fill func(batch *record.Batch, number uint64)) {
-		core.SubmitAdmitted(func(ctx context.Context, number uint64, _ bool) delivery.Processed {
-			w := i.pipeline.read(ctx, record.Tag{Text: tag}, nil)
-			w.number = number
-			fill(&w.batch, number)
-			w.run()
-			return w
-		})
-	}
+// emit is the way into the queues for records that leave between flushes.
+func (i *Instance) emit(tag string, fill func(batch *record.Batch, number uint64)) {
+	g := i.acquire()
+	defer g.users.Done()
+	g.outputs.Submit(func(ctx context.Context, number uint64, _ bool) delivery.Processed {
+		w := g.pipeline.read(ctx, record.Tag{Text: tag}, nil)
+		w.number = number
+		fill(&w.batch, number)
+		w.run()
+		return w
+	})
 }
 
 // closeKubernetes comes before the queues close. Pieces that neither a folder nor a reload will keep leave now.
 func (i *Instance) closeKubernetes(reloading bool) {
-	stage := i.pipeline.kubernetes
+	stage := i.kubernetes
 	if stage == nil {
 		return
 	}
@@ -77,8 +82,8 @@ func (i *Instance) closeKubernetes(reloading bool) {
 
 // EndLines queues the container lines that still wait for their end or their pod, for when no more will come.
 func (i *Instance) EndLines() {
-	if stage, core := i.pipeline.kubernetes, i.core.Load(); stage != nil && core != nil {
-		stage.ReleaseAll(i.emitter(core))
+	if stage := i.kubernetes; stage != nil && i.core.Load() != nil {
+		stage.ReleaseAll(i.emit)
 	}
 }
 
@@ -126,7 +131,7 @@ func (p *Pipeline) PreviewLines(tag record.Tag, chunk []byte, visit func(tag rec
 		return 0
 	}
 	w := p.read(context.Background(), tag, chunk)
-	defer w.Release(false)
+	defer w.Release()
 	excluded = p.kubernetes.Process(&w.batch, tag.Text, 0)
 	visitEntries(&w.batch, tag, visit)
 	return excluded

@@ -29,10 +29,8 @@ func (a *Agent) report(opened []*Instance) {
 			orphans = append(orphans, a.orphanedFolders(i)...)
 		}
 		seen[i.root] = true
-		i.orphans.Store(&orphans)
 		for _, path := range orphans {
-			i.scope.Log.Warn("no output owns a stored queue; it is kept until you send it with sluice replay, or remove it",
-				"queue", path, "bytes", queue.StoredBytes(path))
+			i.reportOrphan(path)
 		}
 		i.scope.Go(i.logState)
 	}
@@ -40,7 +38,7 @@ func (a *Agent) report(opened []*Instance) {
 }
 
 func (i *Instance) ownsQueue(path string) bool {
-	return slices.ContainsFunc(i.pipeline.OutputNames(), func(name string) bool { return i.folder.Queue(name) == path })
+	return slices.ContainsFunc(i.pipeline().OutputNames(), func(name string) bool { return i.folder.Queue(name) == path })
 }
 
 func (i *Instance) logState() {
@@ -104,33 +102,83 @@ func keepBacklogs(paths []string) (backlogs []string) {
 	return backlogs
 }
 
+func (i *Instance) reportOrphan(path string) {
+	i.scope.Log.Warn("no output owns a stored queue; it is kept until you send it with sluice replay, or remove it",
+		"queue", path, "bytes", queue.StoredBytes(path))
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if !slices.Contains(i.orphans, path) {
+		i.orphans = append(i.orphans, path)
+	}
+}
+
 func (i *Instance) orphanedBytes() (total int64) {
-	if orphans := i.orphans.Load(); orphans != nil {
-		for _, path := range *orphans {
-			total += queue.StoredBytes(path)
-		}
+	i.mu.Lock()
+	orphans := slices.Clone(i.orphans)
+	i.mu.Unlock()
+	for _, path := range slices.DeleteFunc(orphans, i.ownsQueue) {
+		total += queue.StoredBytes(path)
 	}
 	return total
+}
+
+// keepBacklog takes what is left for an output that a change removed: a queue in memory, or nil for one on disk.
+func (i *Instance) keepBacklog(output string, inMemory *queue.Queue) {
+	if inMemory == nil {
+		i.reportOrphan(i.folder.Queue(output))
+		return
+	}
+	room := int64(i.pipeline().settings.HoldLimit)
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	for _, q := range i.unowned {
+		room -= q.Stats().Bytes
+	}
+	held := i.holdUnowned(output, inMemory, &room)
+	if held {
+		i.unowned[output] = inMemory
+	}
+}
+
+// holdUnowned logs what becomes of a queue in memory that no output owns. If room is enough, it takes
+// the queue's size off it and returns true.
+func (i *Instance) holdUnowned(output string, q *queue.Queue, room *int64) bool {
+	stats := q.Stats()
+	if stats.Bytes > *room {
+		i.scope.Log.Error("a queue in memory that no output owns is past hold_limit, and is lost", "output", output, "records", stats.Records)
+		i.scope.Metrics.OutputDropped.WithLabelValues(output, "lost").Add(float64(stats.Records))
+		return false
+	}
+	*room -= stats.Bytes
+	i.scope.Log.Warn("no output owns a queue in memory; it is sent if the output comes back, and lost at exit", "output", output, "records", stats.Records)
+	return true
 }
 
 // reportCarried deals with the queues in memory that no output took after a reload. They wait for their
 // output to come back, the newest first, as far as one hold_limit reaches.
 func (a *Agent) reportCarried(i *Instance) {
-	room := int64(i.pipeline.settings.HoldLimit)
+	room := int64(i.pipeline().settings.HoldLimit)
 	for _, c := range slices.Backward(a.carried) {
 		c.section.Orphaned, c.throttles, c.kubernetes = true, nil, nil
 		for name, q := range c.queues {
-			stats := q.Stats()
-			room -= stats.Bytes
-			if room >= 0 {
-				i.scope.Log.Warn("no output owns a queue in memory; it is sent if a reload brings the output back, and lost at exit",
-					"output", name, "records", stats.Records)
-				continue
+			held := i.holdUnowned(name, q, &room)
+			if !held {
+				delete(c.queues, name)
 			}
-			i.scope.Log.Error("a queue in memory that no output owns is past hold_limit, and is lost", "output", name, "records", stats.Records)
-			i.scope.Metrics.OutputDropped.WithLabelValues(name, "lost").Add(float64(stats.Records))
-			delete(c.queues, name)
 		}
 	}
 	a.carried = slices.DeleteFunc(a.carried, func(c *carried) bool { return len(c.queues) == 0 })
+}
+
+func (i *Instance) takeUnowned(output string) *queue.Queue {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return take(i.unowned, output)
+}
+
+// take removes a queue from a map and returns it, or nil.
+func take(queues map[string]*queue.Queue, output string) *queue.Queue {
+	q := queues[output]
+	delete(queues, output)
+	return q
 }

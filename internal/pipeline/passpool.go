@@ -81,7 +81,7 @@ func (p *Pipeline) read(ctx context.Context, tag record.Tag, chunk []byte) *pass
 
 func (w *pass) Events(number int) []output.Event { return w.events[number] }
 
-func (w *pass) Release(bool) {
+func (w *pass) Release() {
 	if max(len(w.batch.Records), len(w.leaving)) > largestPooledPass || cap(w.scratch) > 1<<20 {
 		return
 	}

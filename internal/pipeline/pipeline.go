@@ -3,6 +3,7 @@
 package pipeline
 
 import (
+	"fmt"
 	"log/slog"
 	"net"
 	"strconv"
@@ -54,6 +55,8 @@ type Options struct {
 	Log func(id string) *slog.Logger
 	// Scope, if set, is that of an earlier pipeline, whose log and metrics this one goes on with.
 	Scope *telemetry.Scope
+	// running is the pipeline that this one is to replace, if any.
+	running *Pipeline
 	// Now, if set, replaces the clock that quotas read.
 	Now func() time.Time
 	// Saved says that the records come from a file output's lines, and so may hold processors' dates.
@@ -64,7 +67,7 @@ type Options struct {
 // pipeline may only be closed. Loading touches no network and starts nothing.
 func Load(root config.Node, options Options) *Pipeline {
 	p := &Pipeline{saved: options.Saved, throttles: map[string]*throttle.Throttle{}}
-	root.Decode(&p.settings)
+	withIncludes(root).Decode(&p.settings)
 	if p.settings.ID == "" {
 		p.settings.ID = options.DefaultID
 	}
@@ -81,7 +84,7 @@ func Load(root config.Node, options Options) *Pipeline {
 	p.shared = process.NewShared(p.scope, p.settings.GeoIPData)
 	p.checkMetricsAddress()
 	p.buildOutputs()
-	p.buildKubernetes()
+	p.buildKubernetes(options.running)
 	p.top = p.buildStage(p.settings.Throttle, p.settings.Processors, "top", "processors")
 	p.buildRoutes()
 	p.checkReads()
@@ -122,8 +125,12 @@ func (p *Pipeline) ID() string { return p.settings.ID }
 // since their metrics could not be told apart.
 func (p *Pipeline) RejectSameID(other *Pipeline) {
 	if p.ID() == other.ID() {
-		p.settings.At.Key("id").Errorf("another instance is called %q too; give each its own Id", p.ID())
+		p.settings.At.Key("id").Errorf("%s", sameID(p.ID()))
 	}
+}
+
+func sameID(id string) string {
+	return fmt.Sprintf("another instance is called %q too; give each its own Id", id)
 }
 
 // Scope returns the instance's log and metrics.

@@ -15,7 +15,7 @@ import (
 // in place of sending them. An event is valid only during the call. It needs no Start.
 func (p *Pipeline) Preview(tag record.Tag, chunk []byte, visit func(outputName string, event output.Event)) {
 	w := p.read(context.Background(), tag, chunk)
-	defer w.Release(false)
+	defer w.Release()
 	w.run()
 	for number, events := range w.events {
 		d := p.outputs[number]
@@ -68,7 +68,7 @@ type DeliveryStory struct {
 func (p *Pipeline) Explain(tag record.Tag, entry []byte) Story {
 	var story Story
 	w := p.read(context.Background(), tag, entry)
-	defer w.Release(false)
+	defer w.Release()
 	w.story = &story
 	w.run()
 	names := p.OutputNames()

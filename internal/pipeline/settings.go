@@ -29,6 +29,7 @@ type Settings struct {
 	At config.Node
 
 	ID            string               `key:"id" doc:"Names this instance in logs and metrics. By default sluice.0, sluice.1 and so on."`
+	Include       []string             `key:"include" doc:"Files, or globs of them, that add routes, quotas and outputs."`
 	Kubernetes    *kubernetes.Settings `key:"kubernetes" doc:"Read container lines from tail, and attach pod metadata, before the throttle."`
 	Throttle      *throttle.Settings   `key:"throttle" doc:"Quotas for every record, before processors and routes."`
 	Processors    []config.Node        `key:"processors" of:"processor" doc:"Steps for every record, before routes."`

@@ -259,12 +259,14 @@ func (q *Queue) Adopt(other *Queue) {
 	q.save(true)
 }
 
-// Close saves what it can, and frees the folder. It returns the number of records that are only in
+// Close saves what it can, and frees the folder and its part of the budget. It returns the number of records that are only in
 // memory. No entry may be taken. A queue in memory keeps its entries, for Adopt.
 func (q *Queue) Close() (unsavedRecords int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.closed = true
+	q.options.Memory.Add(-q.memory)
+	q.options.Memory = NewBudget(q.options.Memory.Limit())
 	if !q.OnDisk() {
 		return q.records
 	}
@@ -273,7 +275,6 @@ func (q *Queue) Close() (unsavedRecords int) {
 		unsavedRecords += e.Records
 	}
 	q.log.close()
-	q.options.Memory.Add(-q.memory)
 	return unsavedRecords
 }
 

@@ -51,13 +51,39 @@ type Metrics struct {
 	QueueFull    *prometheus.GaugeVec   // output
 	QueueDamaged *prometheus.CounterVec // output
 
+	ConfigOK      prometheus.Gauge
+	ConfigChanges prometheus.Counter
 	OrphanedBytes prometheus.Gauge
 	HeldBytes     prometheus.Gauge
 	HoldLimit     prometheus.Gauge
 	FlushDuration *prometheus.HistogramVec // result (ok, retry)
 	Panics        prometheus.Counter
 
+	vectors []*prometheus.MetricVec
 	refresh atomic.Pointer[func()]
+}
+
+// Forget removes the series whose label has that value, once what they describe is gone.
+func (m *Metrics) Forget(label, value string) {
+	for _, vector := range m.vectors {
+		vector.DeletePartialMatch(prometheus.Labels{label: value})
+	}
+}
+
+// LabelValues returns the values that a label has in any series.
+func (m *Metrics) LabelValues(label string) map[string]bool {
+	values := map[string]bool{}
+	families, _ := m.Registry.Gather() // whatever it gathered is worth having
+	for _, family := range families {
+		for _, series := range family.GetMetric() {
+			for _, pair := range series.GetLabel() {
+				if pair.GetName() == label {
+					values[pair.GetValue()] = true
+				}
+			}
+		}
+	}
+	return values
 }
 
 // SetRefresh names the function that brings gauges up to date before each Gather. It may be nil.
@@ -74,14 +100,17 @@ func (m *Metrics) Gather() ([]*dto.MetricFamily, error) {
 func newMetrics(id string) *Metrics {
 	registry := prometheus.NewRegistry()
 	register := prometheus.WrapRegistererWithPrefix("sluice_", prometheus.WrapRegistererWith(prometheus.Labels{"id": id}, registry)).MustRegister
+	var vectors []*prometheus.MetricVec
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		vector := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 		register(vector)
+		vectors = append(vectors, vector.MetricVec)
 		return vector
 	}
 	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
 		vector := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
 		register(vector)
+		vectors = append(vectors, vector.MetricVec)
 		return vector
 	}
 	flushDuration := prometheus.NewHistogramVec(prometheus.HistogramOpts{
@@ -90,7 +119,7 @@ func newMetrics(id string) *Metrics {
 	}, []string{"result"})
 	register(flushDuration)
 
-	return &Metrics{
+	m := &Metrics{
 		Registry: registry,
 
 		RecordsIn:     counter("records_in_total", "Records received from Fluent Bit, once however often their chunk is retried.").WithLabelValues(),
@@ -122,10 +151,15 @@ func newMetrics(id string) *Metrics {
 		QueueFull:    gauge("queue_full", "Whether an output's queue is full.", "output"),
 		QueueDamaged: counter("queue_damaged_frames_total", "Frames of a queue that could not be read, and were kept aside.", "output"),
 
+		ConfigOK:      gauge("config_ok", "Whether the pipeline's files as they are on disk are the ones in force.").WithLabelValues(),
+		ConfigChanges: counter("config_changes_total", "Changes of the pipeline that were applied while it ran.").WithLabelValues(),
 		OrphanedBytes: gauge("orphaned_queue_bytes", "Size of the stored queues that no output owns.").WithLabelValues(),
 		HeldBytes:     gauge("held_bytes", "Memory that the queues and their writes use.").WithLabelValues(),
 		HoldLimit:     gauge("hold_limit_bytes", "The hold_limit setting.").WithLabelValues(),
 		FlushDuration: flushDuration,
 		Panics:        counter("panics_total", "Panics that were recovered.").WithLabelValues(),
 	}
+	m.vectors = vectors
+	m.ConfigOK.Set(1)
+	return m
 }

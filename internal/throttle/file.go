@@ -2,6 +2,7 @@ package throttle
 
 import (
 	"bytes"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,6 +19,8 @@ type quotaFile struct {
 	ok       prometheus.Gauge
 	trouble  *telemetry.Trouble
 
+	inForce atomic.Pointer[[]byte] // the latest text that was valid
+
 	text  []byte // as last read
 	fault error  // what is wrong with text
 }
@@ -29,14 +32,23 @@ func newQuotaFile(path string, t *Throttle) *quotaFile {
 	return &quotaFile{path: path, throttle: t, ok: t.scope.Metrics.QuotaFileOK.WithLabelValues(t.name)}
 }
 
+// QuotaFile returns the path of the quota file and the text of it that is in force, or "" if there is none.
+func (t *Throttle) QuotaFile() (path string, text []byte) {
+	if t.file == nil || t.file.inForce.Load() == nil {
+		return "", nil
+	}
+	return t.file.path, *t.file.inForce.Load()
+}
+
 // load reads the file for the first time, and reports faults with those of the setting that names it.
 func (f *quotaFile) load(at config.Node) *QuotaList {
-	text, err := config.ReadText(f.path)
+	text, err := at.Report().ReadText(f.path)
 	if err != nil {
 		at.Errorf("%v", err)
 		return &QuotaList{}
 	}
 	f.text = text
+	f.inForce.Store(&text)
 	f.ok.Set(1)
 	return f.decode(at.Report())
 }
@@ -91,6 +103,8 @@ func (f *quotaFile) apply() error {
 		return err
 	}
 	t.enforce(set)
+	text := f.text
+	f.inForce.Store(&text)
 	t.scope.Log.Info("reloaded the quota file", "path", f.path, "quotas", len(set.all))
 	for _, finding := range report.Findings() {
 		t.scope.Log.Warn("check the quota file", "finding", finding.String())
