@@ -62,6 +62,8 @@ func (r *lineReader) next() ([]byte, error) {
 			return nil, err
 		case length > longestLine:
 			return nil, errLineTooLong
+		case r.at.line == 1 && err != nil && bytes.ContainsRune(bytes.TrimRight(r.line, "\r"), '\r'):
+			return nil, fmt.Errorf(`%s: its lines end in CR alone; convert them with tr '\r' '\n'`, r.at.input)
 		default:
 			return bytes.TrimSuffix(bytes.TrimSuffix(r.line, []byte("\n")), []byte("\r")), nil
 		}

@@ -51,7 +51,21 @@ func withIncludes(root config.Node) config.Node {
 		all.Quotas[0].Errorf("the throttle takes its quotas from %s alone; move them there, or include that file in place of path", throttle.Key("path").Text())
 		return root
 	}
-	return root.With(config.Entry{Key: "throttle", Value: withList(throttle, "quotas", all.Quotas)})
+	throttle = withList(throttle, "quotas", all.Quotas)
+	checkQuotaNames(throttle.Key("quotas").Items())
+	return root.With(config.Entry{Key: "throttle", Value: throttle})
+}
+
+// checkQuotaNames refuses a name that two files use. Within one file, names may repeat.
+func checkQuotaNames(quotas []config.Node) {
+	files := map[string]string{}
+	for _, quota := range quotas {
+		at := quota.Key("name")
+		if file, taken := files[at.Text()]; taken && at.Text() != "" && file != at.Origin().File {
+			at.Errorf("a quota in %s is called %q too", file, at.Text())
+		}
+		files[at.Text()] = at.Origin().File
+	}
 }
 
 // includedPaths returns the files in the order of the patterns, and each pattern's by name.

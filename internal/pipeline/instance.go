@@ -244,3 +244,6 @@ func (p *Pipeline) OpenOutput(name, queueDir string) (*delivery.Core, error) {
 	}
 	return delivery.Open(settings, options, p.scope)
 }
+
+// Scope returns the instance's log and metrics.
+func (i *Instance) Scope() telemetry.Scope { return i.scope }

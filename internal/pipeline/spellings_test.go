@@ -124,7 +124,7 @@ func findPathSettings(prefix, structName string, structType reflect.Type, wrap f
 		}
 		if itemType.Kind() == reflect.Struct && len(config.Describe(itemType)) > 0 {
 			found = append(found, findPathSettings(prefix+s.Key+".", s.Key, itemType, func(inner settings) settings { return configWith(inner) })...)
-		} else if !notPaths.MatchString(prefix+s.Key) {
+		} else if !notPaths.MatchString(prefix + s.Key) {
 			found = append(found, placesIn(prefix+s.Key, s, itemType, configWith)...)
 		}
 	}

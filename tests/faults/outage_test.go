@@ -80,7 +80,7 @@ func TestSlowDestinations(t *testing.T) {
 	s.bringUp(slow)
 	slow.receivers[0].SetDelay(3 * time.Second)
 	mongo.FailCommand("alwaysOn", bson.M{"failCommands": bson.A{"insert"}, "blockConnection": true, "blockTimeMS": 500})
-	s.start(untuned(s.pipeline("", healthy.output("healthy", ""), slow.output("slow", ""), mongo.output("archive", ""))))
+	s.start(untuned(s.pipeline("", healthy.output("healthy", ""), fmt.Sprintf("{name: slow, type: forward, servers: %q}", slow.addrs[0]), mongo.output("archive", ""))))
 	const chunks = 240
 	s.send(chunks, 20*time.Millisecond)
 	sent := time.Now()
