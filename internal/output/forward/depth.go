@@ -29,7 +29,10 @@ func (d *depthCheck) allows(view *record.View, withMetadata bool) bool {
 	if !withMetadata {
 		return true
 	}
-	return d.allowsValue(view.Metadata()) && (view.Group == nil || d.allowsValue(view.Group.Metadata) && d.allowsValue(view.Group.Body))
+	if view.Group != nil && (!d.allowsValue(view.Group.Metadata) || !d.allowsValue(view.Group.Body)) {
+		return false
+	}
+	return d.allowsValue(view.Metadata())
 }
 
 // allowsValue checks a value that lies one level below a body.
@@ -37,7 +40,8 @@ func (d *depthCheck) allowsValue(value record.Value) bool {
 	if kind := value.Kind(); kind != record.Map && kind != record.Array {
 		return true
 	}
-	slot := &d.passed[uint64(uintptr(unsafe.Pointer(&value[0])))*0x9e3779b97f4a7c15>>(64-passedBits)]
+	address := uint64(uintptr(unsafe.Pointer(&value[0])))
+	slot := &d.passed[address*0x9e3779b97f4a7c15>>(64-passedBits)] // Fibonacci hashing
 	if *slot != &value[0] && !value.NestsWithin(d.levels-1) {
 		return false
 	}

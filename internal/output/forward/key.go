@@ -29,7 +29,8 @@ func (s *Slice) UnmarshalText(text []byte) error {
 // fluent-plugin-hash-forward.
 func (s Slice) of(tag string) string {
 	tag = strings.TrimRight(tag, ".")
-	first, last, parts := s.first, s.last, strings.Count(tag, ".")+1
+	parts := strings.Count(tag, ".") + 1
+	first, last := s.first, s.last
 	if first < 0 {
 		first += parts
 	}

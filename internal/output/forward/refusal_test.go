@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
 
@@ -239,5 +241,25 @@ func TestARecordIsNotSetAsideWhileOnlyOtherTagsAreTaken(t *testing.T) {
 			t.Fatalf("got %v and %v", got, err)
 		}
 		waiting[0].Refusals++
+	}
+}
+
+func TestASlowPeerIsNotTakenForDownOverABadRecord(t *testing.T) {
+	address := serveRaw(t, func(conn net.Conn) {
+		message, err := msgpack.NewDecoder(conn).DecodeSlice()
+		if err != nil {
+			return
+		}
+		if _, holdsRecords := message[1].([]byte); !holdsRecords {
+			time.Sleep(1200 * time.Millisecond)
+			_, _ = conn.Write(forwardtest.Pack(map[string]any{"ack": message[2].(map[string]any)["chunk"]}))
+			_, _ = io.Copy(io.Discard, conn)
+		}
+	})
+	r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1s", named(address))
+	events := padded(t, 1)
+	events[0].Refusals = 1
+	if got, _ := r.try(events); got[0] != output.Refused || r.gauges()["a"] != 1 {
+		t.Errorf("got %v, and the peer is %v", got, r.gauges())
 	}
 }

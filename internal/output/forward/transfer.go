@@ -180,7 +180,12 @@ func (t *transfer) recoverFrom(ctx context.Context, a attempt) error {
 	if !settings.RequireAck || !hungUp && !ignored {
 		return a.err
 	}
-	if t.peer.probe(ctx, t.unackedTag, 0, settings.ConnectTimeout) != nil {
+	// A peer that hung up may be slow and still work. One that is silent has had its time already.
+	patience := settings.ConnectTimeout
+	if hungUp {
+		patience = settings.AckTimeout
+	}
+	if t.peer.probe(ctx, t.unackedTag, 0, patience) != nil {
 		return a.err
 	}
 	if hungUp && !a.alone {

@@ -48,7 +48,8 @@ func newTier(peers []Peer, standby bool) tier {
 	}
 	for _, m := range t.members {
 		end += m.weight / divisor
-		t.slotEnds, t.slotOwners = append(t.slotEnds, end), append(t.slotOwners, m.index)
+		t.slotEnds = append(t.slotEnds, end)
+		t.slotOwners = append(t.slotOwners, m.index)
 	}
 	slices.SortFunc(t.members, func(a, b member) int {
 		return cmp.Or(cmp.Compare(a.weight, b.weight), cmp.Compare(peers[a.index].Name, peers[b.index].Name))

@@ -36,13 +36,15 @@ func rendezvous(members []member, key uint64, eligible []bool) int {
 			continue
 		}
 		if bestOfWeight.member != nil && bestOfWeight.member.weight != m.weight {
-			best, bestOfWeight = better(best, bestOfWeight), bid{}
+			best = better(best, bestOfWeight)
+			bestOfWeight = bid{}
 		}
 		if draw := mix(key + m.nameHash); bestOfWeight.member == nil || draw > bestOfWeight.draw {
 			bestOfWeight = bid{m, draw}
 		}
 	}
-	if best = better(best, bestOfWeight); best.member == nil {
+	best = better(best, bestOfWeight)
+	if best.member == nil {
 		return -1
 	}
 	return best.member.index
@@ -53,7 +55,8 @@ func better(a, b bid) bid {
 	if a.member == nil {
 		return b
 	}
-	costA, costB := distance(a.draw)*b.member.weight, distance(b.draw)*a.member.weight
+	costA := distance(a.draw) * b.member.weight
+	costB := distance(b.draw) * a.member.weight
 	if costA < costB || costA == costB && a.draw >= b.draw {
 		return a
 	}

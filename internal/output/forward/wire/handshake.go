@@ -36,10 +36,12 @@ func (c Credentials) handshake(in *replies, out io.Writer) (keepalive bool, err 
 	if !ok {
 		return false, notForward(reply)
 	}
-	nonce, userSalt := string(helo[0].Key([]byte("nonce")).AsText()), string(helo[0].Key([]byte("auth")).AsText())
+	nonce := string(helo[0].Key([]byte("nonce")).AsText())
+	userSalt := string(helo[0].Key([]byte("auth")).AsText())
 	keepalive, stated := helo[0].Key([]byte("keepalive")).Bool()
 
-	salt, passwordDigest := rand.Text()[:saltLength], ""
+	salt := rand.Text()[:saltLength]
+	passwordDigest := ""
 	if c.Username != "" && userSalt != "" {
 		passwordDigest = digest(userSalt, c.Username, string(c.Password))
 	}
