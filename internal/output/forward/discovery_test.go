@@ -171,3 +171,14 @@ func TestLookupsBackOff(t *testing.T) {
 		}
 	}
 }
+
+func TestAClosedOutputLeavesOnlyTheGaugesThatItsReplacementHas(t *testing.T) {
+	old := start(t, "heartbeat_type: none, servers: [{name: a, host: 127.0.0.1}, {name: b, host: 127.0.0.2}]")
+	replacement := build(t, "heartbeat_type: none, servers: [{name: b, host: 127.0.0.2}]")
+	replacement.scope = old.scope
+	replacement.started()
+	old.Close()
+	if got := old.gauges(); len(got) != 1 || got["b"] != 1 {
+		t.Errorf("got %v", got)
+	}
+}

@@ -2,7 +2,8 @@
 //
 // Write (write.go) groups its events by peer and tag (group.go). A transfer (transfer.go) takes one
 // peer's events to it: the packer (packer.go) makes messages of them, and an exchange (exchange.go)
-// sends those over one connection and reads the acks. What a peer does not take goes to the next one.
+// sends those over one connection and reads the acks. A slow peer gets several
+// transfers side by side (spread.go). What a peer does not take goes to the next one.
 // In the background, peers are watched (health.go) and found (discovery.go).
 package forward
 
@@ -11,6 +12,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"sluice/internal/nameserver"
 	"sluice/internal/output"
@@ -21,13 +23,14 @@ import (
 
 // Output is a forward output.
 type Output struct {
-	settings   *Settings
-	name       string
-	scope      telemetry.Scope
-	keys       keyMaker
-	keepOrder  bool
-	template   wire.Endpoint      // what the endpoints of all peers have in common
-	nameserver nameserver.Address // for discovery and the peers that it finds
+	settings    *Settings
+	name        string
+	scope       telemetry.Scope
+	keys        keyMaker
+	keepOrder   bool
+	spreadAfter time.Duration      // slowAck; tests change it
+	template    wire.Endpoint      // what the endpoints of all peers have in common
+	nameserver  nameserver.Address // for discovery and the peers that it finds
 
 	peerList  atomic.Pointer[peerList]
 	lookupErr atomic.Pointer[error] // of the latest failed look-up

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -62,6 +63,7 @@ func load(t testing.TB, settings string) (*rig, error) {
 	r := &rig{t: t}
 	scope := telemetry.NewScope("test", telemetry.NewLog(logWriter{r}, "test", slog.LevelInfo))
 	r.Output = s.Build(at, "peers", scope).(*Output)
+	r.spreadAfter = time.Hour // a busy machine must not make a peer seem slow
 	return r, report.Err()
 }
 

@@ -64,20 +64,17 @@ func (p *peer) String() string {
 	return fmt.Sprintf("%s (%s)", p.name, p.endpoint.Address)
 }
 
+// start watches the peer until ctx ends or stop is called.
 func (p *peer) start(ctx context.Context) {
 	ctx, p.stop = context.WithCancel(ctx)
-	p.gauge = p.output.scope.Metrics.PeerUp.WithLabelValues(p.output.name, p.name)
+	series := peerSeries{p.output.scope.Metrics.PeerUp, p.output.name, p.name}
+	p.gauge = series.acquire()
 	p.gauge.Set(1)
 	p.output.spawn(&p.output.background, func() {
+		defer series.release()
 		defer p.connections.close()
 		p.watch(ctx)
 	})
-}
-
-// retire ends a peer that discovery no longer lists.
-func (p *peer) retire() {
-	p.stop()
-	p.output.scope.Metrics.PeerUp.DeleteLabelValues(p.output.name, p.name)
 }
 
 // fail marks the peer down.

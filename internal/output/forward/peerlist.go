@@ -82,7 +82,7 @@ func (o *Output) replacePeerList(ctx context.Context, found []Server) {
 	added := without(next.peers, previous)
 	removed := without(previous, next.peers)
 	for _, p := range removed {
-		p.retire() // first, since a new peer of the same name takes over its metric
+		p.stop()
 	}
 	for _, p := range added {
 		p.start(ctx)

@@ -160,7 +160,9 @@ func TestMessagesDoNotWaitForAcksWhichMayComeInAnyOrder(t *testing.T) {
 			}
 		}
 	})
-	results := start(t, "%s", named(address)).send(numbered(t, 0, messages, messages))
+	r := build(t, "%s", named(address))
+	r.KeepOrder()
+	results := r.started().send(numbered(t, 0, messages, 2))
 	if !slices.Equal(results, slices.Repeat([]output.Result{output.Delivered}, messages)) {
 		t.Errorf("got %v", results)
 	}

@@ -22,8 +22,8 @@ const (
 	// mostRefusedMessages is how many refusals in a row end a transfer. The peer logs each as an error.
 	mostRefusedMessages = 16
 	// refusalsToSetAside is how many earlier Writes must have ended with a record refused before it
-	// may be set aside.
-	refusalsToSetAside = 3
+	// may be set aside. They span some seconds, in which a peer that is only busy shows itself.
+	refusalsToSetAside = 5
 	// mostRefusedTags bounds a refusalHistory. Forgetting a tag only puts off setting its records aside.
 	mostRefusedTags = 4096
 )

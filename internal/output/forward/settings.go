@@ -57,6 +57,7 @@ func (s *Settings) Build(at config.Node, name string, scope telemetry.Scope) out
 		name:        name,
 		scope:       scope,
 		keys:        keyMaker{fields: s.HashKey, slice: s.HashKeySlice},
+		spreadAfter: slowAck,
 		template:    s.endpointTemplate(at),
 		setAsideLog: scope.Nuisance("records are set aside as " + record.BrokenKey),
 		lookedUp:    make(chan struct{}),

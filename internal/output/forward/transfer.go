@@ -54,22 +54,21 @@ func newTransfer(to *peer, b batch, indexes []int32) *transfer {
 	}}
 }
 
-// run returns the events that the peer did not take, in the order of the Write. If there are any,
-// the peer is now down, or ctx has ended, or the peer works but refuses records, which refusal then says.
-func (t *transfer) run(ctx context.Context) (left []int32, refusal *refusalError) {
+// run returns the events that the peer did not take. If there are any, the peer is now down, or ctx
+// has ended, or the peer works but refuses records, which the outcome's refusal then says.
+func (t *transfer) run(ctx context.Context) outcome {
 	err := t.sendAll(ctx)
-	left = append(t.refused, t.packer.indexes...)
-	slices.Sort(left)
+	left := slices.Concat(t.refused, t.packer.indexes)
 	switch {
 	case ctx.Err() != nil:
-		return left, nil
 	case err != nil:
 		t.peer.fail(err, t.unackedTag)
-		return left, nil
-	case t.refusedSize > 0 && len(left) == 0:
+	case len(left) > 0:
+		return outcome{left: left, refusal: t.firstRefusal}
+	case t.refusedSize > 0:
 		t.peer.noteSizeLimit(t.refusedSize, t.packer.usualSize)
 	}
-	return left, t.firstRefusal
+	return outcome{left: left}
 }
 
 // sendAll returns an error if the peer is down.

@@ -69,11 +69,13 @@ func (o *Output) deliver(ctx context.Context, b batch, indexes []int32, tried []
 // deliverTo sends events to one peer, and what that does not take to the others. It fails over by
 // itself, so that these events do not wait for the slowest peer of the Write.
 func (o *Output) deliverTo(ctx context.Context, to *peer, b batch, indexes []int32, tried []*peer) error {
-	left, refusal := newTransfer(to, b, indexes).run(ctx)
-	if len(left) == 0 {
+	result := to.send(ctx, b, indexes)
+	if len(result.left) == 0 {
 		return nil
 	}
-	err := o.deliver(ctx, b, left, append(slices.Clip(tried), to))
+	slices.Sort(result.left) // back into the order of the Write
+	err := o.deliver(ctx, b, result.left, append(slices.Clip(tried), to))
+	refusal := result.refusal
 	if refusal == nil || ctx.Err() != nil {
 		return err
 	}
