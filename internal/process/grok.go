@@ -83,9 +83,6 @@ func (s *grokSettings) compile(library *grok.Library) (patterns []grokPattern) {
 			at.Index(i).Errorf("%v", err)
 			continue
 		}
-		for _, name := range compiled.Padded() {
-			at.Index(i).Warnf("the line that defines %s ends in a blank, which the text must then have too; remove it, or write [ ]", name)
-		}
 		pattern := grokPattern{Pattern: compiled}
 		for _, field := range compiled.Fields() {
 			pattern.keys = append(pattern.keys, keysOf(record.KeyPath(field.Keys...)))

@@ -10,7 +10,6 @@ import (
 
 	"sluice/internal/record"
 	"sluice/internal/record/recordtest"
-	"sluice/internal/telemetry"
 	"sluice/internal/testenv"
 )
 
@@ -141,13 +140,10 @@ func BenchmarkGrok(b *testing.B) {
 	b.Run("pathological", func(b *testing.B) { benchmark(b, grok+`"^(a+)+$"}`, logLine(strings.Repeat("a", 40)+"!")) })
 }
 
-func TestGrokWarnsOfABlankThatEndsADefinitionInUse(t *testing.T) {
+func TestGrokDropsBlanksThatEndALineOfAPatternFile(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "own"), []byte("USED a \r\nUNUSED b \r\nCLEAN c\r\n"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, "own"), []byte("STRAY a \t\r\nESCAPED b\\  \r\nCLASS c[ ]\r\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	_, report := load(NewShared(telemetry.Discard(), ""), fmt.Sprintf(`{type: grok, field: log, pattern: "%%{USED}%%{USED}%%{CLEAN}", patterns_dir: %q}`, dir))
-	if found := report.Findings(); len(found) != 1 || !found[0].Warning || !strings.Contains(found[0].Message, "defines USED ends in a blank") {
-		t.Errorf("findings %v", found)
-	}
+	checkGrok(t, fmt.Sprintf(`pattern: "%%{STRAY:a}%%{ESCAPED:b}%%{CLASS:c}", patterns_dir: %q`, dir), "ab c ", `"a":"a","b":"b ","c":"c "`)
 }

@@ -22,7 +22,6 @@ type expansion struct {
 	strings.Builder
 	library *Library
 	open    []string // the names being expanded, outermost first
-	padded  []string
 }
 
 func (e *expansion) pattern(text string) error {
@@ -65,9 +64,6 @@ func (e *expansion) reference(reference string) error {
 		e.WriteString("(?<" + strings.TrimSuffix(field, "?") + ">")
 	default:
 		e.WriteString("(?:")
-	}
-	if e.library.padded[name] && !slices.Contains(e.padded, name) {
-		e.padded = append(e.padded, name)
 	}
 	e.open = append(e.open, name)
 	err := e.pattern(definition)

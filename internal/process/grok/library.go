@@ -25,13 +25,12 @@ var (
 // Library holds the definitions that patterns refer to. Of two with one name, the later counts.
 type Library struct {
 	definitions map[string]string
-	padded      map[string]bool // read from a line that ends in a blank
 	skipped     []string
 }
 
 // NewLibrary returns the built-in definitions, with classic field names or with those of ECS.
 func NewLibrary(ecs bool) *Library {
-	library := &Library{definitions: map[string]string{}, padded: map[string]bool{}}
+	library := &Library{definitions: map[string]string{}}
 	named := classicDefinitions
 	if ecs {
 		named = ecsDefinitions
@@ -49,11 +48,11 @@ func (l *Library) Define(name, definition string) error {
 		return fmt.Errorf("%s has no definition", name)
 	}
 	l.definitions[name] = definition
-	delete(l.padded, name)
 	return nil
 }
 
 // AddText adds the definitions of a pattern file: on each line a name, blanks, and the rest.
+// Blanks that end a line are dropped, since editors leave them there unseen.
 func (l *Library) AddText(text string) error {
 	const blanks = " \t"
 	for i, line := range strings.Split(text, "\n") {
@@ -62,16 +61,16 @@ func (l *Library) AddText(text string) error {
 			continue
 		}
 		end := strings.IndexAny(line+" ", blanks)
-		definition := strings.TrimLeft(line[end:], blanks)
+		definition := strings.Trim(line[end:], blanks)
+		if backslashes := len(definition) - len(strings.TrimRight(definition, `\`)); backslashes%2 == 1 && !strings.HasSuffix(line, `\`) {
+			definition += " " // an escaped blank is meant
+		}
 		if nameLength(line) == 0 && definition != "" {
 			l.skipped = append(l.skipped, line[:end])
 			continue
 		}
 		if err := l.Define(line[:end], definition); err != nil {
 			return fmt.Errorf("line %d: %w", i+1, err)
-		}
-		if strings.TrimRight(line, blanks) != line {
-			l.padded[line[:end]] = true
 		}
 	}
 	return nil

@@ -28,7 +28,7 @@ func forEachEdition(t *testing.T, test func(*testing.T, edition)) {
 
 // logstash returns Logstash's definitions alone, so that no built-in one can stand in.
 func logstash(t testing.TB, folder string) *Library {
-	library := &Library{definitions: map[string]string{}, padded: map[string]bool{}}
+	library := &Library{definitions: map[string]string{}}
 	if err := library.AddDir(testenv.Data(t, "logstash-patterns", folder)); err != nil {
 		t.Fatal(err)
 	}
@@ -37,7 +37,7 @@ func logstash(t testing.TB, folder string) *Library {
 
 // coveredNames returns the names of Logstash's files that the built-ins stand for.
 func coveredNames(t *testing.T, folder string) []string {
-	library := &Library{definitions: map[string]string{}, padded: map[string]bool{}}
+	library := &Library{definitions: map[string]string{}}
 	for _, file := range []string{"grok-patterns", "httpd", "linux-syslog", "java", "haproxy"} {
 		if err := library.AddText(read(t, testenv.Data(t, "logstash-patterns", folder, file))); err != nil {
 			t.Fatal(err)

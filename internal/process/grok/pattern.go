@@ -29,7 +29,6 @@ type Pattern struct {
 	groups []group // by field, then from left to right
 	// clashes are the pairs of fields, like a and a.b, of which the first would have to hold the second.
 	clashes [][2]int
-	padded  []string
 }
 
 // Field is a place that captures go to.
@@ -68,7 +67,7 @@ func (l *Library) Compile(pattern string) (*Pattern, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not a valid regular expression: %w", err)
 	}
-	p := &Pattern{regex: compiled, padded: expanded.padded}
+	p := &Pattern{regex: compiled}
 	for number, name := range compiled.Names() {
 		if name == "" || name == "UNWANTED" { // LogHub's name for a group that is not stored
 			continue
@@ -135,9 +134,6 @@ func parseCapture(capture string) (field Field, kind Type, err error) {
 
 // Fields returns the places that the pattern's captures go to.
 func (p *Pattern) Fields() []Field { return p.fields }
-
-// Padded names the definitions in use whose line in a file ends in a blank, which is part of them.
-func (p *Pattern) Padded() []string { return p.padded }
 
 // Match searches text, and returns a capture for each named group that took part in the match.
 // One with a type is left out if its text is no such number, like the - that nginx writes for none.

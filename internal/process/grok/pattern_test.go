@@ -147,7 +147,7 @@ func TestPatternFolder(t *testing.T) {
 
 func TestBuiltInDefinitionsCompile(t *testing.T) {
 	for _, named := range []string{classicDefinitions, ecsDefinitions} {
-		library := &Library{definitions: map[string]string{}, padded: map[string]bool{}}
+		library := &Library{definitions: map[string]string{}}
 		if err := library.AddText(commonDefinitions + named); err != nil {
 			t.Fatal(err)
 		}
