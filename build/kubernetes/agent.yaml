@@ -74,6 +74,10 @@ spec:
             - {name: logs, mountPath: /var/log, readOnly: true}
             - {name: state, mountPath: /var/lib/sluice}
       volumes:
-        - {name: config, configMap: {name: sluice-agent}}
+        - name: config
+          projected:
+            sources:
+              - configMap: {name: sluice-agent}
+              - configMap: {name: sluice-agent-pipeline}
         - {name: logs, hostPath: {path: /var/log}}
         - {name: state, hostPath: {path: /var/lib/sluice, type: DirectoryOrCreate}}

@@ -89,6 +89,7 @@ spec:
           projected:
             sources:
               - configMap: {name: sluice-aggregator}
+              - configMap: {name: sluice-aggregator-pipeline}
               - configMap: {name: sluice-quotas}
   volumeClaimTemplates:
     - metadata:

@@ -10,11 +10,18 @@ resources:
   - metrics.yaml
   - network-policy.yaml
 configMapGenerator:
+  # A change to these renames them, which restarts the pods.
   - name: sluice-agent
-    files: [agent/fluent-bit.conf, agent/pipeline.yaml]
+    files: [agent/fluent-bit.conf]
   - name: sluice-aggregator
-    files: [aggregator/fluent-bit.conf, aggregator/pipeline.yaml]
-  # A change to the others renames them, which restarts the pods. Quotas are read again in place.
+    files: [aggregator/fluent-bit.conf]
+  # These keep their names, and running pods apply a change.
+  - name: sluice-agent-pipeline
+    files: [agent/pipeline.yaml]
+    options: {disableNameSuffixHash: true}
+  - name: sluice-aggregator-pipeline
+    files: [aggregator/pipeline.yaml]
+    options: {disableNameSuffixHash: true}
   - name: sluice-quotas
     files: [aggregator/quotas.yaml]
     options: {disableNameSuffixHash: true}

@@ -168,6 +168,21 @@ tests:
           - exp_labels: {severity: warning, output: db}
             exp_annotations: {summary: "Output db stored records as __broken_data"}
 
+  - name: a pipeline stays invalid, and one that was mended is not reported
+    interval: 1m
+    input_series:
+      - series: 'sluice_config_ok{instance="a"}'
+        values: 1 0x10
+      - series: 'sluice_config_ok{instance="b"}'
+        values: 1 0 0 1x10
+    alert_rule_test:
+      - {alertname: SluiceConfigInvalid, eval_time: 4m, exp_alerts: []}
+      - alertname: SluiceConfigInvalid
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a runs its last good pipeline, since its files are invalid"}
+
   - name: a quota file stays invalid
     interval: 1m
     input_series:

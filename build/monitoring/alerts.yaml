@@ -71,6 +71,13 @@ groups:
         annotations:
           summary: "Output {{ $labels.output }} stored records as __broken_data"
 
+      - alert: SluiceConfigInvalid
+        expr: sluice_config_ok == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} runs its last good pipeline, since its files are invalid"
+
       - alert: SluiceQuotaFileInvalid
         expr: sluice_quota_file_ok == 0
         for: 5m

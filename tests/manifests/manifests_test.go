@@ -39,8 +39,9 @@ func load(t *testing.T) (objects []runtime.Object, configMaps map[string]string)
 	var kustomization struct {
 		Resources          []string
 		ConfigMapGenerator []struct {
-			Name  string
-			Files []string
+			Name    string
+			Files   []string
+			Options struct{ DisableNameSuffixHash bool }
 		}
 	}
 	must(t, yaml.Unmarshal([]byte(read(t, "kustomization.yaml")), &kustomization))
@@ -48,6 +49,9 @@ func load(t *testing.T) (objects []runtime.Object, configMaps map[string]string)
 	for _, generator := range kustomization.ConfigMapGenerator {
 		for _, file := range generator.Files {
 			configMaps[generator.Name] += read(t, file)
+			if live := strings.HasSuffix(file, ".yaml"); live != generator.Options.DisableNameSuffixHash {
+				t.Errorf("%s: a change must restart the pods only if sluice does not apply it live", file)
+			}
 		}
 	}
 	scheme := runtime.NewScheme()
@@ -94,7 +98,7 @@ func TestManifestsFitTogether(t *testing.T) {
 	if service.Spec.ClusterIP != core.ClusterIPNone || aggregator.Spec.ServiceName != service.Name {
 		t.Error("the aggregators have no headless service")
 	}
-	if srv := "_" + service.Spec.Ports[0].Name + "._tcp." + service.Name + "."; !strings.Contains(configMaps["sluice-agent"], srv) {
+	if srv := "_" + service.Spec.Ports[0].Name + "._tcp." + service.Name + "."; !strings.Contains(configMaps["sluice-agent-pipeline"], srv) {
 		t.Errorf("the agents do not look up %s", srv)
 	}
 	metrics := services["sluice-fluent-bit-metrics"]
