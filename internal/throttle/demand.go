@@ -36,6 +36,9 @@ func demandsOf(q *Quota, paths sharedPaths) (demands []demand) {
 		if err != nil {
 			at.Errorf("%v", err)
 		}
+		if namesNoWildcard(path) && strings.Contains(pair.Value, "*") {
+			at.Errorf("%s: %q would match nothing, since match_by takes no *; give each name a quota, or put the quota on a route that matches them", pair.Key, pair.Value)
+		}
 		d := demand{field: fmt.Sprintf("%q", path.Keys()), path: paths.share(path), text: pair.Value}
 		value, inMap := values[pair.Key]
 		d.absent = inMap && value.Kind() == config.Missing
@@ -45,6 +48,13 @@ func demandsOf(q *Quota, paths sharedPaths) (demands []demand) {
 		demands = append(demands, d)
 	}
 	return demands
+}
+
+// namesNoWildcard reports whether path names a tag, or a Kubernetes name or label, in which * is never plain text.
+func namesNoWildcard(path record.Path) bool {
+	keys := path.Keys()
+	isLabel := len(keys) > 2 && keys[1] == "labels" && (keys[0] == "kubernetes" || keys[0] == "kubernetes_namespace")
+	return isLabel || path.IsContainerName() || path.IsTag()
 }
 
 // String is the same for demands that want the same. It is a part of the keys of saved counts.

@@ -309,6 +309,10 @@ func TestFindings(t *testing.T) {
 	check(`quotas: [{bucket_size: -1, match_by: {a..b: 1}}]`, false, "empty key")
 	check(`{path: quotas.yaml, quotas: []}`, false, "excludes quotas and default")
 	check(`{path: missing.yaml}`, false, "pipeline.yaml:1: path: open missing.yaml")
+	for _, path := range []string{"kubernetes.namespace_name", "kubernetes.labels.app.kubernetes.io/name", "$TAG"} {
+		check(`quotas: [{bucket_size: -1, match_by: {`+path+`: kube-*}}]`, false, "match_by takes no *")
+	}
+	same(t, "a * in other text", loadRig(t, `quotas: [{bucket_size: -1, match_by: {accept: "*/*"}}]`).report.Findings(), "[]")
 	check(`{path: ""}`, false, "path: is empty")
 	check(`{warning_delay: 1s}`, true, "limits nothing")
 	check(`{default: {bucket_size: -1}, reemit_to: [a]}`, true, "gets nothing")
