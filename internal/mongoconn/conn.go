@@ -113,7 +113,7 @@ func (c *Conn) clientOptions(address uri) *options.ClientOptions {
 	settings.SetMaxConnIdleTime(idleTimeout)
 	// Polling takes one connection to each server, where the driver's default takes two.
 	settings.SetServerMonitoringMode(options.ServerMonitoringModePoll)
-	// Each user bounds its own commands. A limit here would let one's slow collections hold up another.
+	// Each user bounds its own commands, and see Limit. A hard limit would let one's slow collections hold up another.
 	settings.SetMaxPoolSize(0)
 	settings.ApplyURI(address.reveal())
 	settings.TLSConfig = c.mergeTLS(settings.TLSConfig)

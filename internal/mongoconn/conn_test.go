@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -200,6 +202,27 @@ func TestClientIsSharedOnlyWithTheSameLoginAndOptions(t *testing.T) {
 	if len(clients.byKey) > 0 {
 		t.Errorf("%d clients are left", len(clients.byKey))
 	}
+}
+
+func TestLimitDelaysButNeverBlocks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conn := mustLoad(t, "nodes: 127.0.0.1", "")
+		defer conn.Close()
+		began := time.Now()
+		for range 10 * slots {
+			conn.Limit(t.Context())()
+		}
+		for range slots {
+			defer conn.Limit(t.Context())()
+		}
+		if waited := time.Since(began); waited != 0 {
+			t.Errorf("with slots free it waited %v", waited)
+		}
+		conn.Limit(t.Context())()
+		if waited := time.Since(began); waited != slotTime {
+			t.Errorf("behind slow commands it waited %v", waited)
+		}
+	})
 }
 
 func FuzzURI(f *testing.F) {

@@ -38,6 +38,8 @@ type sharedClient struct {
 	key   clientKey
 	users int // guarded by the clientSet's lock
 
+	slots chan struct{} // one item for each slot of Limit that is taken
+
 	opening singleflight.Group
 	mu      sync.Mutex
 	client  *mongo.Client // nil until it is opened
@@ -48,7 +50,7 @@ func (s *clientSet) acquire(key clientKey) *sharedClient {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.byKey[key] == nil {
-		s.byKey[key] = &sharedClient{key: key}
+		s.byKey[key] = &sharedClient{key: key, slots: make(chan struct{}, slots)}
 	}
 	shared := s.byKey[key]
 	shared.users++

@@ -3,31 +3,84 @@ package mongotail
 import (
 	"bufio"
 	"bytes"
+	"encoding/hex"
 	"fmt"
+	"strconv"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"sluice/internal/record"
 )
 
-// lineWriter writes documents as lines of relaxed Extended JSON. It serves one goroutine.
-type lineWriter struct {
-	out     *bufio.Writer
-	line    bytes.Buffer
-	encoder *bson.Encoder // into line
-}
+// lastISODate is the end of the year 9999. From 1970 up to it, Extended JSON writes a date as text.
+const lastISODate = 253402300799999
 
-func newLineWriter(out *bufio.Writer) *lineWriter {
-	w := &lineWriter{out: out}
-	w.encoder = bson.NewEncoder(bson.NewExtJSONValueWriter(&w.line, false, false))
-	return w
+// lineWriter writes documents as lines of relaxed Extended JSON. It serves one goroutine.
+// It writes the types that logs are made of itself, which is several times as fast as the driver.
+type lineWriter struct {
+	out  *bufio.Writer
+	json record.JSONWriter
+	line []byte
+	err  error // from the driver, for the line being written
 }
 
 func (w *lineWriter) write(document bson.Raw) error {
-	w.line.Reset()
-	if err := w.encoder.Encode(document); err != nil {
-		return err
+	w.err = nil
+	w.line = w.appendValue(w.line[:0], bson.RawValue{Type: bson.TypeEmbeddedDocument, Value: document})
+	w.line = append(w.line, '\n')
+	if w.err != nil {
+		return w.err
 	}
-	_, err := w.out.Write(escapeC1(w.line.Bytes()))
+	_, err := w.out.Write(escapeC1(w.line))
 	return err
+}
+
+func (w *lineWriter) appendValue(dst []byte, v bson.RawValue) []byte {
+	switch v.Type {
+	case bson.TypeString:
+		return w.json.AppendString(dst, v.Value[4:len(v.Value)-1])
+	case bson.TypeInt32, bson.TypeInt64:
+		return strconv.AppendInt(dst, v.AsInt64(), 10)
+	case bson.TypeBoolean:
+		return strconv.AppendBool(dst, v.Boolean())
+	case bson.TypeEmbeddedDocument:
+		return w.appendFields(dst, v, '{', '}')
+	case bson.TypeArray:
+		return w.appendFields(dst, v, '[', ']')
+	case bson.TypeObjectID:
+		dst = append(dst, `{"$oid":"`...)
+		dst = hex.AppendEncode(dst, v.Value)
+		return append(dst, `"}`...)
+	case bson.TypeDateTime:
+		if v.DateTime() >= 0 && v.DateTime() <= lastISODate {
+			dst = append(dst, `{"$date":"`...)
+			dst = v.Time().UTC().AppendFormat(dst, "2006-01-02T15:04:05.999Z07:00")
+			return append(dst, `"}`...)
+		}
+	}
+	// The driver writes only whole documents.
+	wrapped, err := bson.MarshalExtJSON(bson.D{{Key: "", Value: v}}, false, false)
+	if err != nil {
+		w.err = err
+		return dst
+	}
+	return append(dst, wrapped[len(`{"":`):len(wrapped)-len("}")]...)
+}
+
+func (w *lineWriter) appendFields(dst []byte, v bson.RawValue, opening, closing byte) []byte {
+	dst = append(dst, opening)
+	start := len(dst)
+	for fields := fieldsOf(v.Value); fields.next(); {
+		if len(dst) > start {
+			dst = append(dst, ',')
+		}
+		if v.Type == bson.TypeEmbeddedDocument {
+			dst = w.json.AppendString(dst, fields.key)
+			dst = append(dst, ':')
+		}
+		dst = w.appendValue(dst, fields.value)
+	}
+	return append(dst, closing)
 }
 
 func (w *lineWriter) flush() error { return w.out.Flush() }

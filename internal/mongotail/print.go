@@ -34,7 +34,7 @@ type PrintOptions struct {
 func Print(ctx context.Context, out io.Writer, settings Settings, choice PrintOptions, scope telemetry.Scope) error {
 	conn := settings.Conn(settings.At, settings.Database, scope)
 	defer conn.Close()
-	p := printer{follower: newFollower(settings, conn, scope), choice: choice, lines: newLineWriter(bufio.NewWriterSize(out, 64<<10))}
+	p := printer{follower: newFollower(settings, conn, scope), choice: choice, lines: &lineWriter{out: bufio.NewWriterSize(out, 64<<10)}}
 	p.filter = choice.Filter
 	p.printed, _ = simplelru.NewLRU[string, struct{}](recentIDs, nil) // it fails only for a size below 1
 

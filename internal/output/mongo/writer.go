@@ -66,6 +66,8 @@ type invalidEvent struct {
 
 // writeBatch makes one attempt at a collection's events. It returns an error if any is not settled.
 func (o *Output) writeBatch(ctx context.Context, client *mongo.Client, b *batch, events []output.Event, results []output.Result) error {
+	done := o.conn.Limit(ctx)
+	defer done()
 	w := writer{Output: o, buffers: o.takeBuffers(), events: events, results: results, namespace: b.namespace}
 	defer o.returnBuffers(w.buffers)
 
