@@ -194,8 +194,8 @@ func TestManualListsTheRealMetrics(t *testing.T) {
 	}
 	for _, p := range readPages(t) {
 		for _, name := range captures("`(sluice_\\w+)[`{]", p.prose) {
-			const fallbackCollection = "sluice_rejected"
-			if _, exists := metrics[name]; !exists && name != fallbackCollection {
+			otherNames := []string{"sluice_rejected", "sluice_handed_back"} // a collection, and a key of metadata
+			if _, exists := metrics[name]; !exists && !slices.Contains(otherNames, name) {
 				t.Errorf("%s: there is no metric %s", p.path, name)
 			}
 		}
