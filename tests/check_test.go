@@ -25,7 +25,7 @@ import (
 // In each case Fluent Bit drops or changes something that the file says, without stopping.
 var silentMisreads = regexp.MustCompile(strings.Join([]string{
 	"Fluent Bit ignores", "ends in CR alone", "never reaches sluice", "would leave it blank", "garbles a value",
-	"not a tab", "only at the start of a line", "is empty, or a variable", "has no output named sluice",
+	"no-break space", "not a tab", "only at the start of a line", "is empty, or a variable", "has no output named sluice",
 	"a key must be indented", // It takes the first letter of such a key for the indentation.
 }, "|"))
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
 	"sluice/internal/testenv"
 	"sluice/tests/agent"
@@ -68,6 +69,25 @@ func TestAnExitForAReloadIsToldFromAStop(t *testing.T) {
 		lastLineLost := host == agent.FluentBit && slices.Equal(got, want[:1]) // It may end before its log is written.
 		if !slices.Equal(got, want) && !lastLineLost {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func TestTheRetryLimitIsLifted(t *testing.T) {
+	inEachHost(t, func(t *testing.T, host agent.Host) {
+		running := start(t, host, oneInstance(forwardTo(testenv.FreeAddr(t), "Retry_Limit 1", "Hold_Limit 1k", "Flush_Timeout 10ms")))
+		sent := 0
+		for running.Logged(agent.ChunkRetried) == 0 && sent < 100 {
+			send(t, running, "app", podLogs("shop", 0, 100)...)
+			sent++
+			time.Sleep(50 * time.Millisecond)
+		}
+		// Under the limit, the host would retry each chunk once at most.
+		must(t, running.Await("more retries than chunks", func() bool {
+			return running.Logged(agent.ChunkRetried) > sent || running.Logged(agent.ChunkDiscarded) > 0
+		}))
+		if running.Logged(agent.ChunkDiscarded) > 0 {
+			t.Error("the host discarded a chunk")
 		}
 	})
 }

@@ -39,7 +39,8 @@ func (c *pipelineChoice) load(stderr io.Writer, options pipeline.Options) (*pipe
 	}
 	var ids []string
 	for _, p := range pipelines {
-		if ids = append(ids, p.ID()); p.ID() == c.id || c.id == "" && len(pipelines) == 1 {
+		ids = append(ids, p.ID())
+		if p.ID() == c.id || c.id == "" && len(pipelines) == 1 {
 			return p, nil
 		}
 	}

@@ -107,7 +107,7 @@ func TestABadValueLeavesTheDefault(t *testing.T) {
 func TestWhatWouldBeMisreadSilentlyIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"wait: 1M": "minutes or months", "wait: 6 M": "minutes or months",
-		"labels: a!=b": "is a comparison", "labels: a >= 1": "is a comparison", "name: ${app}": "for a record's field, write $app",
+		"labels: a!=b": "is a comparison", "labels: a >= 1": "is a comparison", "labels: '!a'": "negate", "name: ${app}": "for a record's field, write $app",
 		"password: #hunter2": "password: has no value", "password: &hunter2": "password: has no value", "password:": "password: has no value",
 	} {
 		if _, findings := load(text); !strings.Contains(findings, want) {
@@ -141,7 +141,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, unit := range utf16.Encode([]rune(clean)) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
-	for _, text := range []string{"\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n\r\n"), strings.TrimSpace(clean), string(wide)} {
+	for _, text := range []string{"\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n\r\n"), strings.ReplaceAll(clean, "\n", "\r"), strings.TrimSpace(clean), string(wide)} {
 		path := filepath.Join(t.TempDir(), "a.yaml")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
@@ -166,6 +166,8 @@ func TestLimits(t *testing.T) {
 		strings.Repeat("#", 5<<20):           "limit of 4 MiB",
 		"name: a\n---\nname: b":              "a.yaml:3: a second YAML document",
 		"name: a\nnames:\n\t- b":             "a.yaml:3: not valid YAML",
+		"```yaml\nname: a\n```":              "a.yaml:1: this line is a Markdown fence",
+		"wait: 1s\nname:\u00a0a":             "a.yaml:2: this line has a no-break space",
 		"just text":                          "expected a map of settings",
 		"cache_size: 9999999999999999999999": "too large",
 	} {

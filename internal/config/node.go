@@ -36,7 +36,8 @@ type Node struct {
 	quoted  bool
 	items   []Node
 	entries []Entry
-	// broken marks a node whose fault has been reported; more findings on it would only be echoes.
+	// broken marks a node whose fault has been reported. Further findings on it are left out, since
+	// they would only follow from that one.
 	broken bool
 }
 

@@ -32,19 +32,22 @@ type Pair struct{ Key, Value string }
 
 // parsePair reads app:nginx, app=nginx or app==nginx.
 func parsePair(text string) (Pair, error) {
+	if comparison.MatchString(text) {
+		return Pair{}, fmt.Errorf("%q is a comparison, and only pairs such as app=nginx can stand here; in a route, use negate: true or if", text)
+	}
 	end := strings.IndexAny(text, ":=")
 	if end <= 0 {
 		return Pair{}, fmt.Errorf("%q is not a pair such as app:nginx or app=nginx", text)
 	}
-	key, value := strings.TrimSpace(text[:end]), text[end+1:]
+	value := text[end+1:]
 	if text[end] == '=' {
-		if strings.TrimRight(key, "!<>~") != key {
-			return Pair{}, fmt.Errorf("%q is a comparison, and only pairs such as app=nginx can stand here", text)
-		}
 		value = strings.TrimPrefix(value, "=")
 	}
-	return Pair{key, strings.TrimSpace(value)}, nil
+	return Pair{strings.TrimSpace(text[:end]), strings.TrimSpace(value)}, nil
 }
+
+// comparison matches a!=b, a>=b, !a and a in (b).
+var comparison = regexp.MustCompile(`^[^:=]*([!<>~]=|\s(not)?in\s*\()|^![^:=]*$`)
 
 // Size is a number of bytes, written like 512, 64k, 100m or 1GiB. Units are binary.
 type Size int64

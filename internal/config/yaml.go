@@ -73,6 +73,9 @@ func (c *converter) parse(text []byte) Node {
 	if len(text) > MaxFileSize {
 		return fail(root, "larger than the limit of %d MiB", MaxFileSize>>20)
 	}
+	if line, message := FindPasteMistake(text); line > 0 {
+		return fail(c.at(line), "%s", message)
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	relayPatience = 1500 * time.Millisecond // a little over the usual Flush interval
-	relayCapacity = 256
+	relayDelay    = 1500 * time.Millisecond // the longest that a line waits; a little over the usual Flush interval
+	relayCapacity = 256                     // lines
 )
 
 // LogRelay brings lines into Fluent Bit's own log, and so into its Log_File. Only the host's threads
@@ -49,7 +49,7 @@ func (r *LogRelay) add(line telemetry.Line) {
 	if r.print == nil || len(r.waiting) >= relayCapacity {
 		r.empty(toStandardError)
 	} else if len(r.waiting) == 1 {
-		r.timer = time.AfterFunc(relayPatience, func() {
+		r.timer = time.AfterFunc(relayDelay, func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.empty(toStandardError)
@@ -67,6 +67,7 @@ func (r *LogRelay) Drain() {
 	})
 }
 
+// empty gives every waiting line to write. The caller holds the lock.
 func (r *LogRelay) empty(write func(telemetry.Line)) {
 	for _, line := range r.waiting {
 		write(line)

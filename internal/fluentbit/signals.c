@@ -21,6 +21,15 @@ static const int requests[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGCONT};
 /* The handlers of the runtime that was loaded before this library's, if any, and of this one. */
 static struct sigaction earlier, own;
 
+/* Asking cannot fail for the signals named here. */
+static struct sigaction action_of(int number)
+{
+    struct sigaction action = {0};
+
+    sigaction(number, NULL, &action);
+    return action;
+}
+
 static int is_go_handler(const struct sigaction *action)
 {
     return (action->sa_flags & SA_ONSTACK) && (action->sa_flags & SA_SIGINFO);
@@ -28,18 +37,22 @@ static int is_go_handler(const struct sigaction *action)
 
 SLUICE_PRIVATE void sluice_reclaim_signals(void)
 {
-    struct sigaction head, current;
+    struct sigaction head = action_of(SIGURG);
 
-    if (sigaction(SIGURG, NULL, &head) != 0 || !is_go_handler(&head)) {
+    if (!is_go_handler(&head)) {
         return;
     }
     for (size_t i = 0; i < COUNT(faults); i++) {
-        if (sigaction(faults[i], NULL, &current) == 0 && !is_go_handler(&current)) {
+        struct sigaction current = action_of(faults[i]);
+
+        if (!is_go_handler(&current)) {
             sigaction(faults[i], &head, NULL);
         }
     }
     for (size_t i = 0; i < COUNT(requests); i++) {
-        if (sigaction(requests[i], NULL, &current) == 0 && !(current.sa_flags & SA_ONSTACK)) {
+        struct sigaction current = action_of(requests[i]);
+
+        if (!(current.sa_flags & SA_ONSTACK)) {
             current.sa_flags |= SA_ONSTACK;
             sigaction(requests[i], &current, NULL);
         }
@@ -52,7 +65,7 @@ SLUICE_PRIVATE void sluice_reclaim_signals(void)
  */
 __attribute__((constructor(101))) static void join_chain(void)
 {
-    sigaction(SIGURG, NULL, &earlier);
+    earlier = action_of(SIGURG);
     sluice_reclaim_signals();
 }
 
@@ -70,9 +83,10 @@ SLUICE_PRIVATE void sluice_share_preemption(void)
 {
     struct sigaction shared;
 
-    if (!is_go_handler(&earlier) || is_go_handler(&own) || sigaction(SIGURG, NULL, &own) != 0) {
+    if (!is_go_handler(&earlier) || is_go_handler(&own)) {
         return;
     }
+    own = action_of(SIGURG);
     shared = own;
     shared.sa_sigaction = call_both;
     sigaction(SIGURG, &shared, NULL);

@@ -45,6 +45,10 @@ func yamlDocuments(text []byte) (documents []*yaml.Node, err error) {
 }
 
 func (f *File) readYAML(path string, text []byte) {
+	if line, message := config.FindPasteMistake(text); line > 0 {
+		f.errorf(config.Origin{File: path, Line: line}, "%s", message)
+		return
+	}
 	documents, err := yamlDocuments(text)
 	if err != nil {
 		f.report.SyntaxError(path, err)

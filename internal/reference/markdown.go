@@ -40,12 +40,12 @@ func (m *model) markdown() []byte {
 		p.row(k.name, k.written)
 	}
 	p.sections(2, m.pipeline, nil)
-	for _, f := range m.families {
-		p.heading(2, f.name+"s")
+	for _, u := range m.unions {
+		p.heading(2, u.name+"s")
 		p.WriteString("\nEach type says which of these shared settings it takes.\n")
-		p.table(f.shared)
-		for _, sections := range f.members {
-			p.sections(3, sections, f.shared)
+		p.table(u.shared)
+		for _, sections := range u.variants {
+			p.sections(3, sections, u.shared)
 		}
 	}
 	p.sections(2, m.input, nil)
@@ -100,7 +100,7 @@ func (p *page) value(s config.Setting) string {
 	switch {
 	case s.Enum != nil:
 		text = codeList(s.Enum)
-	case p.isFamily(s):
+	case p.isUnion(s):
 		text = link(s.Of + "s")
 	case hasSettings(item) && readsText(item):
 		text = link(p.names[item]) + " or text"

@@ -19,46 +19,46 @@ func Files() (map[string][]byte, error) {
 	return map[string][]byte{"reference.md": m.markdown(), "sluice.schema.json": schema}, err
 }
 
-// section is one map of settings.
+// section is the part of the reference for one settings struct.
 type section struct {
 	name     string // where it is first met, such as routes.match
 	settings []config.Setting
 }
 
-// family is the processors or the outputs: maps whose type key decides what other keys they have.
-type family struct {
-	name    string // as an `of` tag has it
-	shared  []config.Setting
-	members []member
+// union is the processors or the outputs: maps whose type key decides what other keys they have.
+type union struct {
+	name     string // as an `of` tag has it
+	shared   []config.Setting
+	variants []variant
 }
 
-// member is one value of the type key. Its own section comes first, then those below it.
-type member []section
+// variant is one value of the type key. Its own section comes first, then those below it.
+type variant []section
 
-func (m member) typeName() string { return m[0].name }
+func (m variant) typeName() string { return m[0].name }
 
 type model struct {
 	pipeline, input []section
-	families        []family
+	unions          []union
 	names           map[reflect.Type]string // of the sections
 }
 
 func newModel() *model {
 	m := &model{names: map[reflect.Type]string{}}
 	m.pipeline = m.walk("pipeline", "", reflect.TypeFor[pipeline.Settings]())
-	m.families = []family{
-		newFamily(m, "processor", process.Types(), process.Common{}, process.Source{}, process.Target{}),
-		newFamily(m, "output", pipeline.OutputTypes(), pipeline.OutputSettings{}),
+	m.unions = []union{
+		newUnion(m, "processor", process.Types(), process.Common{}, process.Source{}, process.Target{}),
+		newUnion(m, "output", pipeline.OutputTypes(), pipeline.OutputSettings{}),
 	}
 	m.input = m.walk("mongo_tail", "mongo_tail.", reflect.TypeFor[mongotail.Settings]())
 	return m
 }
 
-// newFamily takes the structs of shared settings, of which the first is the one that every member has.
-func newFamily[S any](m *model, name string, types config.Types[S], shared ...any) family {
-	f := family{name: name}
+// newUnion takes the structs of shared settings, of which the first is the one that every variant has.
+func newUnion[S any](m *model, name string, types config.Types[S], shared ...any) union {
+	u := union{name: name}
 	for _, settings := range shared {
-		f.shared = append(f.shared, config.Describe(reflect.TypeOf(settings))...)
+		u.shared = append(u.shared, config.Describe(reflect.TypeOf(settings))...)
 	}
 	for _, typeName := range types.Names() {
 		sections := m.walk(typeName, typeName+".", reflect.TypeOf(types[typeName]()).Elem())
@@ -67,9 +67,9 @@ func newFamily[S any](m *model, name string, types config.Types[S], shared ...an
 		if universal := config.Describe(reflect.TypeOf(shared[0])); !has(*own, universal[0]) {
 			*own = append(universal, *own...)
 		}
-		f.members = append(f.members, sections)
+		u.variants = append(u.variants, sections)
 	}
-	return f
+	return u
 }
 
 func has(settings []config.Setting, wanted config.Setting) bool {
@@ -91,7 +91,8 @@ func (m *model) walk(name, prefix string, structType reflect.Type) []section {
 // itemType returns the type of a setting's value or, if that is a list, of each item.
 func itemType(setting config.Setting) (item reflect.Type, isList bool) {
 	item = setting.Type
-	if isList = item.Kind() == reflect.Slice && item != reflect.TypeFor[config.Pairs]() && !readsText(item); isList {
+	isList = item.Kind() == reflect.Slice && item != reflect.TypeFor[config.Pairs]() && !readsText(item)
+	if isList {
 		item = item.Elem()
 	}
 	if item.Kind() == reflect.Pointer {
@@ -108,7 +109,7 @@ func readsText(t reflect.Type) bool {
 	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 
-// isFamily reports whether a setting holds processors or outputs.
-func (m *model) isFamily(setting config.Setting) bool {
-	return slices.ContainsFunc(m.families, func(f family) bool { return f.name == setting.Of })
+// isUnion reports whether a setting holds processors or outputs.
+func (m *model) isUnion(setting config.Setting) bool {
+	return slices.ContainsFunc(m.unions, func(u union) bool { return u.name == setting.Of })
 }

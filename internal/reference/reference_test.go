@@ -31,15 +31,15 @@ func TestFilesAreCurrent(t *testing.T) {
 func allSections() []section {
 	m := newModel()
 	sections := slices.Concat(m.pipeline, m.input)
-	for _, f := range m.families {
-		for _, member := range f.members {
-			sections = append(sections, member...)
+	for _, u := range m.unions {
+		for _, variant := range u.variants {
+			sections = append(sections, variant...)
 		}
 	}
 	return sections
 }
 
-// Sections, families and kinds share the schema's definitions.
+// Sections, unions and kinds share the schema's definitions.
 func TestNamesAreDistinct(t *testing.T) {
 	var names []string
 	for _, s := range allSections() {
@@ -48,8 +48,8 @@ func TestNamesAreDistinct(t *testing.T) {
 	for _, k := range kinds() {
 		names = append(names, identifier(k.name))
 	}
-	for _, f := range newModel().families {
-		names = append(names, f.name)
+	for _, f := range newModel().unions {
+		names = append(names, u.name)
 	}
 	for i, name := range names {
 		if slices.Contains(names[:i], name) {

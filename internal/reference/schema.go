@@ -34,9 +34,9 @@ func (m *model) schema() ([]byte, error) {
 		definitions[identifier(k.name)] = k.schema()
 	}
 	define(m.pipeline[1:])
-	for _, f := range m.families {
-		definitions[f.name] = f.schema()
-		for _, sections := range f.members {
+	for _, u := range m.unions {
+		definitions[u.name] = u.schema()
+		for _, sections := range u.variants {
 			define(sections)
 		}
 	}
@@ -60,17 +60,17 @@ func (k kind) schema() object {
 	return schema
 }
 
-func (f family) schema() object {
+func (u union) schema() object {
 	var names []string
 	rules := []object{requires("type")}
-	for _, member := range f.members {
-		names = append(names, member.typeName())
+	for _, variant := range u.variants {
+		names = append(names, variant.typeName())
 		rules = append(rules, object{
 			"if": object{
 				"type": "object", "required": []string{"type"},
-				"properties": object{"type": object{"pattern": spellings(member.typeName())}},
+				"properties": object{"type": object{"pattern": spellings(variant.typeName())}},
 			},
-			"then": ref(member.typeName()),
+			"then": ref(variant.typeName()),
 		})
 	}
 	return object{
@@ -131,7 +131,7 @@ func (m *model) itemForms(s config.Setting, item reflect.Type) []object {
 	switch {
 	case s.Enum != nil:
 		return []object{oneOfNames(s.Enum)}
-	case m.isFamily(s):
+	case m.isUnion(s):
 		return []object{ref(s.Of)}
 	case item == reflect.TypeFor[pipeline.DefaultRoute]():
 		return []object{ref(m.names[item]), oneOfNames([]string{"drop"})}

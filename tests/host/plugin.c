@@ -97,15 +97,18 @@ struct plugin *plugin_register(const char *path)
 {
     struct plugin *plugin = must(calloc(1, sizeof *plugin));
     struct registration *registration = must(calloc(1, sizeof *registration));
-    int (*enrol)(struct registration *);
+    int (*fill_in)(struct registration *);
 
     plugin->library = dlopen(path, RTLD_LAZY);
     if (!plugin->library) {
         die("[proxy] %s", dlerror());
     }
     plugin->registration = registration;
-    enrol = required_symbol(plugin, "FLBPluginRegister");
-    if (enrol(registration) == -1 || registration->kind != KIND_OUTPUT ||
+    fill_in = required_symbol(plugin, "FLBPluginRegister");
+    if (fill_in(registration) == -1) {
+        die("[proxy] %s failed to register", path);
+    }
+    if (registration->kind != KIND_OUTPUT ||
         registration->language != LANGUAGE_GO || !registration->name || !registration->config_map) {
         die("[proxy] %s did not register as a Go output", path);
     }
