@@ -48,7 +48,7 @@ func TestNamesAreDistinct(t *testing.T) {
 	for _, k := range kinds() {
 		names = append(names, identifier(k.name))
 	}
-	for _, f := range newModel().unions {
+	for _, u := range newModel().unions {
 		names = append(names, u.name)
 	}
 	for i, name := range names {
