@@ -197,7 +197,8 @@ func TestStandalone(t *testing.T) {
 		r.Pause()
 		c.insertPadded(5000, falling(count, count)...)
 		testenv.Eventually(t, "a full queue", r.buffer.full)
-		if r.Poll(); len(r.ids) > 0 {
+		r.Poll()
+		if len(r.ids) > 0 {
 			t.Fatal("a paused input handed over records")
 		}
 		r.Resume()
@@ -209,7 +210,8 @@ func TestStandalone(t *testing.T) {
 			t.Fatalf("%d bytes were handed to an engine that takes nothing", size)
 		}
 		r.stuck, r.taken = false, int64(len(r.ids))
-		if r.expect(falling(count, count)...); r.largest > batchSize {
+		r.expect(falling(count, count)...)
+		if r.largest > batchSize {
 			t.Errorf("%d bytes were appended at once", r.largest)
 		}
 	})
@@ -263,7 +265,8 @@ func TestLoginAndTLS(t *testing.T) {
 	c.keys = c.keys.with("database", "logs").with("user", "reader").with("ssl", "on").with("ssl_ca_cert", authority.File)
 
 	r := start(t, c.keys.with("password", "wrong-secret")).awaitLog("AuthenticationFailed")
-	if r.stop(); strings.Contains(r.log.String(), "wrong-secret") {
+	r.stop()
+	if strings.Contains(r.log.String(), "wrong-secret") {
 		t.Error("the password is in the log")
 	}
 	c.keys = c.keys.with("password", "right-secret")

@@ -35,7 +35,8 @@ func writerFor(t testing.TB, timeKey string, textKeys ...string) *entryWriter {
 func convert(t testing.TB, w *entryWriter, document bson.Raw) (time.Time, record.Value) {
 	t.Helper()
 	var batch record.Batch
-	if batch.Read(w.write(document, time.Unix(readAt, 0)), time.Time{}); len(batch.Records) != 1 || batch.Broken > 0 {
+	batch.Read(w.write(document, time.Unix(readAt, 0)), time.Time{})
+	if len(batch.Records) != 1 || batch.Broken > 0 {
 		t.Fatalf("%s did not become one record", document)
 	}
 	return batch.Records[0].Time, batch.Records[0].View().AppendBody(nil)

@@ -33,7 +33,8 @@ func load(format string, args ...any) (*tls.Config, error) {
 // function that connects with the given settings and wants that text in the answer or the error.
 func serve(t *testing.T, own certtest.Pair, clients *certtest.Authority) func(want, settings string, args ...any) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if fmt.Fprint(w, "hello "); len(r.TLS.PeerCertificates) > 0 {
+		fmt.Fprint(w, "hello ")
+		if len(r.TLS.PeerCertificates) > 0 {
 			fmt.Fprint(w, r.TLS.PeerCertificates[0].Subject.CommonName)
 		}
 	}))

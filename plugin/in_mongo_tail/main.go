@@ -22,7 +22,8 @@ var (
 
 	registration = fluentbit.Registration{Fill: func(definition unsafe.Pointer) {
 		description := "Follow a MongoDB collection (sluice " + version.String() + ")"
-		input.FLBPluginRegisterWithConfigMap(definition, "mongo_tail", description, fluentbit.NewConfigMap(mongotail.KeyNames(), nil))
+		keys := fluentbit.NewConfigMap(mongotail.KeyNames(), nil)
+		input.FLBPluginRegisterWithOptions(definition, input.WithName("mongo_tail"), input.WithDescription(description), input.WithConfigMap(keys))
 	}}
 )
 

@@ -160,7 +160,8 @@ func (s *site) await(tag string, count int) {
 
 func (s *site) expect(tag string, ids ...string) {
 	s.t.Helper()
-	if s.await(tag, len(ids)); !slices.Equal(s.received(tag), ids) {
+	s.await(tag, len(ids))
+	if !slices.Equal(s.received(tag), ids) {
 		s.t.Fatalf("%s brought %v, want %v", tag, s.received(tag), ids)
 	}
 }
@@ -202,7 +203,8 @@ func reload(t testing.TB, agent *fluentbittest.FluentBit) {
 
 func stopCleanly(t testing.TB, agent *fluentbittest.FluentBit) {
 	t.Helper()
-	if agent.Stop(); agent.ExitCode() != 0 {
+	agent.Stop()
+	if agent.ExitCode() != 0 {
 		t.Fatalf("exit status %d", agent.ExitCode())
 	}
 }

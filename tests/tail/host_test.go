@@ -47,7 +47,8 @@ func TestPause(t *testing.T) {
 		must(t, agent.AwaitLog(fmt.Sprintf(`"_id_str"=>"%d"`, id)))
 	}
 	after := residentMegabytes(t, agent)
-	if t.Logf("resident: %d MB, and %d MB after 120 MB more were inserted", before, after); after-before > 50 {
+	t.Logf("resident: %d MB, and %d MB after 120 MB more were inserted", before, after)
+	if after-before > 50 {
 		t.Error("memory grew in the pause")
 	}
 
@@ -59,7 +60,8 @@ func TestPause(t *testing.T) {
 		t.Fatal("it did not stop cleanly")
 	}
 	s.start(strings.Replace(config, "2M", "20M", 1))
-	if s.expectOnce("busy", 4*step); s.largest > 3<<20 {
+	s.expectOnce("busy", 4*step)
+	if s.largest > 3<<20 {
 		t.Errorf("a chunk of %d bytes", s.largest)
 	}
 }

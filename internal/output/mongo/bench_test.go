@@ -29,8 +29,8 @@ func podLogs(t testing.TB, count int) []output.Event {
 }
 
 // BenchmarkAgainstBareDriver stores the same documents through the output and through the driver's
-// InsertMany from ready-made BSON, by turns on one server and with the same write concern. The ratio is the output's share of the
-// driver's documents per second.
+// InsertMany from ready-made BSON, by turns on one server and with the same write concern.
+// The ratio is the output's documents per second over the driver's.
 func BenchmarkAgainstBareDriver(b *testing.B) {
 	server := mongotest.Start(b)
 	for name, settings := range map[string]string{"plain": "", "expire_after": expiry} {
@@ -98,7 +98,8 @@ func BenchmarkEncode(b *testing.B) {
 				for _, batch := range r.split(chunk) {
 					encoded = encoded[:0]
 					for _, i := range batch.events {
-						if encoded, err = encoder.Append(encoded, &chunk[i]); err != nil {
+						encoded, err = encoder.Append(encoded, &chunk[i])
+						if err != nil {
 							b.Fatal(err)
 						}
 					}

@@ -49,6 +49,9 @@ func (s *Settings) namer(at config.Node, fromURI string) *namer {
 	if s.TimeSeries != nil {
 		n.longest -= len(bucketsPrefix)
 	}
+	if strings.Contains(n.prefix, "*") || strings.HasPrefix(n.prefix, "^") || strings.HasPrefix(n.prefix, "/^") {
+		at.Key("remove_tag_prefix").Errorf("is plain text, not a glob or a regular expression; to take forward. off forward.web, write forward. alone")
+	}
 	if s.Database.IsZero() && fromURI == "" {
 		at.Key("database").Errorf("is required, unless the connection string names one")
 		return n

@@ -8,8 +8,8 @@ import (
 	"sluice/internal/record"
 )
 
-// target is a namespace with its text, which all events that go there share.
-type target struct {
+// partition is a namespace with its text, which all events that go there share.
+type partition struct {
 	namespace
 	text string
 }
@@ -17,13 +17,13 @@ type target struct {
 // resolver finds events' namespaces for one goroutine. It remembers the names that it has made, so
 // that an event costs only the filling in of the templates.
 type resolver struct {
-	names   *namer
-	finder  record.Finder
-	targets map[string]*target // by namer.appendKey
-	key     []byte
+	names      *namer
+	finder     record.Finder
+	partitions map[string]*partition // by namer.appendKey
+	key        []byte
 	// Neighbours in a chunk mostly go to one collection, which spares the look-up.
 	lastKey []byte
-	last    *target
+	last    *partition
 
 	zonedEvent  output.Event
 	zonedRecord record.View
@@ -33,7 +33,7 @@ func (o *Output) takeResolver() *resolver {
 	if r, ok := o.resolvers.Get().(*resolver); ok {
 		return r
 	}
-	return &resolver{names: o.names, targets: map[string]*target{}}
+	return &resolver{names: o.names, partitions: map[string]*partition{}}
 }
 
 func (o *Output) returnResolver(r *resolver) {
@@ -43,7 +43,7 @@ func (o *Output) returnResolver(r *resolver) {
 	o.resolvers.Put(r)
 }
 
-func (r *resolver) resolve(event *output.Event) *target {
+func (r *resolver) resolve(event *output.Event) *partition {
 	if r.last != nil && r.names.constant {
 		return r.last
 	}
@@ -52,10 +52,10 @@ func (r *resolver) resolve(event *output.Event) *target {
 	if bytes.Equal(r.key, r.lastKey) {
 		return r.last
 	}
-	found := r.targets[string(r.key)]
+	found := r.partitions[string(r.key)]
 	if found == nil {
 		names := r.names.namespace(event, &r.finder)
-		found = &target{names, names.String()}
+		found = &partition{names, names.String()}
 		r.remember(found)
 	}
 	r.last = found
@@ -74,16 +74,16 @@ func (r *resolver) inZone(event *output.Event) *output.Event {
 	return &r.zonedEvent
 }
 
-// remember keeps the target under the current key. Keys come from records, so both their number and
+// remember keeps the partition under the current key. Keys come from records, so both their number and
 // their length are bounded.
-func (r *resolver) remember(found *target) {
+func (r *resolver) remember(found *partition) {
 	if len(r.key) > 2*longestNamespace {
 		return
 	}
-	if len(r.targets) >= cacheSize {
-		clear(r.targets)
+	if len(r.partitions) >= cacheSize {
+		clear(r.partitions)
 	}
-	r.targets[string(r.key)] = found
+	r.partitions[string(r.key)] = found
 }
 
 // Partition implements output.Partitioner, with one partition for each database and collection.

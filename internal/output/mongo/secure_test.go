@@ -83,7 +83,8 @@ func holdsOnWrongPassword(t *testing.T, server secureServer) {
 		r := server.place(t, login).start("auth_source: admin, ignore_invalid_record: true, " + settings)
 		for range 2 {
 			err := r.write(numbered(t, 0, 3), "p")
-			if wantDown(t, err, "Authentication failed"); strings.Contains(fmt.Sprintf("%+v %s", err, &r.log), "password") {
+			wantDown(t, err, "Authentication failed")
+			if strings.Contains(fmt.Sprintf("%+v %s", err, &r.log), "password") {
 				t.Errorf("%v\n%s", err, &r.log)
 			}
 		}

@@ -43,6 +43,7 @@ func TestFindings(t *testing.T) {
 		anywhere + "time_key: '[meta][time]'":                                        "error time_key",
 		anywhere + "time_format: '%s'":                                               `error : unknown key "time_format"; remove it`,
 		anywhere + "utc: true":                                                       `error : unknown key "utc"; remove it`,
+		anywhere + "remove_tag_prefix: forward.*":                                    "error remove_tag_prefix: is plain text",
 		anywhere + "num_retries: 30":                                                 "warning num_retries: has no effect",
 		anywhere + "ssl_verify: false":                                               "error ssl_verify: needs ssl: true",
 		anywhere + "capped: true, capped_size: 1m, capped_max: 10k":                  "",
