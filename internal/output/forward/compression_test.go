@@ -49,7 +49,7 @@ func TestFluentBitGetsEveryCompressedRecordWhateverItsBuffer(t *testing.T) {
 					}
 				}
 				wantEachOnce(t, len(sizes), peer.Received)
-				if usedGzip := strings.Contains(r.logged(), "gzip in place of zstd"); usedGzip != (method == "zstd" && !readsZstd(peer)) {
+				if usedGzip := strings.Contains(r.logged(), "gzip in place of zstd"); usedGzip != (method == "zstd" && !readsZstd(t)) {
 					t.Errorf("logged %q", r.logged())
 				}
 			})
@@ -57,9 +57,7 @@ func TestFluentBitGetsEveryCompressedRecordWhateverItsBuffer(t *testing.T) {
 	}
 }
 
-func readsZstd(peer *fluentbittest.Peer) bool {
-	return !strings.Contains(peer.Log(), "version=3.") && !strings.Contains(peer.Log(), "version=4.0.")
-}
+func readsZstd(t *testing.T) bool { return fluentbittest.IsAtLeast(t, 4, 1) }
 
 // gzipMembers returns what each member of a gzip stream holds.
 func gzipMembers(t *testing.T, stream []byte) (members [][]byte) {

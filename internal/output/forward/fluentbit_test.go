@@ -37,6 +37,14 @@ func awaitBytes(t *testing.T, peer *fluentbittest.Peer, events []output.Event) (
 	return got
 }
 
+// verifyClients returns the input's keys that make it ask for a client certificate, if this Fluent Bit has them.
+func verifyClients(t *testing.T, authorityFile string) []string {
+	if !fluentbittest.IsAtLeast(t, 5, 0) {
+		return nil
+	}
+	return []string{"tls.verify_client_cert on", "tls.ca_file " + authorityFile}
+}
+
 func TestFluentBitTakesEveryOption(t *testing.T) {
 	authority := certtest.NewAuthority(t)
 	serverPair, client := authority.Server(), authority.Client("agent")
@@ -62,7 +70,7 @@ func TestFluentBitTakesEveryOption(t *testing.T) {
 		"everything": {
 			fmt.Sprintf("ssl_ca_cert: %s, ssl_cert: %s, ssl_key: %s, ssl_key_pass_phrase: open, shared_key: s3cret, compress: zstd",
 				authority.File, client.CertFile, client.EncryptedKeyFile("open")),
-			append([]string{"Shared_Key s3cret", "tls.verify_client_cert on", "tls.ca_file " + authority.File}, tls...),
+			slices.Concat([]string{"Shared_Key s3cret"}, tls, verifyClients(t, authority.File)),
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -87,7 +95,7 @@ func TestFluentBitTakesEveryOption(t *testing.T) {
 			if wantEachOnce(t, count, peer.Received); !got[0].Time.Equal(wantTime) || got[0].Tag != "app" {
 				t.Errorf("got %s at %v", got[0].Tag, got[0].Time)
 			}
-			if fallsBack := r.settings.Compress == "zstd" && !readsZstd(peer); !fallsBack && (r.logged() != "" || strings.Contains(peer.Log(), "[error]")) {
+			if fallsBack := r.settings.Compress == "zstd" && !readsZstd(t); !fallsBack && (r.logged() != "" || strings.Contains(peer.Log(), "[error]")) {
 				t.Errorf("something went wrong:\n%s", peer.Log())
 			}
 		})
@@ -192,7 +200,7 @@ func TestFluentBitRefusalsNameTheirCause(t *testing.T) {
 	tls := []string{"tls on", "tls.crt_file " + pair.CertFile, "tls.key_file " + pair.KeyFile}
 	keyed := fluentbittest.StartPeer(t, "Shared_Key s3cret", "Security.Users ann pw", "Self_Hostname agg")
 	secured := fluentbittest.StartPeer(t, tls...)
-	mutual := fluentbittest.StartPeer(t, append(tls, "tls.verify_client_cert on", "tls.ca_file "+authority.File)...)
+	mutual := fluentbittest.StartPeer(t, slices.Concat(tls, verifyClients(t, authority.File))...)
 	plain := fluentbittest.StartPeer(t)
 	for _, c := range []struct {
 		peer            *fluentbittest.Peer
@@ -207,6 +215,9 @@ func TestFluentBitRefusalsNameTheirCause(t *testing.T) {
 		{secured, "ssl_ca_cert: " + authority.File, "cannot validate certificate for 127.0.0.1"},
 		{mutual, "ssl_verify: false", "certificate required"},
 	} {
+		if c.peer == mutual && verifyClients(t, authority.File) == nil {
+			continue
+		}
 		r := start(t, "%s, heartbeat_interval: 1h, %s", named(c.peer.Addr), c.settings)
 		if r.refused(c.cause); strings.Contains(r.logged(), "s3cret") || strings.Contains(r.logged(), "wr0ng") {
 			t.Errorf("a secret was logged: %s", r.logged())

@@ -164,6 +164,11 @@ func TestAFullFluentdGetsEveryRecordUnchanged(t *testing.T) {
 	if counts[output.Delivered] != 600 {
 		t.Errorf("got %v", counts)
 	}
-	received.Await(t, 600)
-	wantEachOnce(t, 600, received)
+	// Fluentd may store a message and then fail on it, so repeats are allowed.
+	testenv.Eventually(t, "every record arrives", func() bool {
+		return len(slices.Compact(slices.Sorted(slices.Values(numbers(received.Records()))))) == 600
+	})
+	if got := received.Records(); len(numbers(got)) != len(got) {
+		t.Error("a record was changed")
+	}
 }

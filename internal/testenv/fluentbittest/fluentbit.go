@@ -2,9 +2,11 @@
 package fluentbittest
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -80,4 +82,15 @@ func check(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// IsAtLeast reports whether the Fluent Bit on PATH has that version or a later one.
+func IsAtLeast(t testing.TB, major, minor int) bool {
+	t.Helper()
+	text, err := exec.Command(testenv.Program(t, "fluent-bit"), "--version").Output()
+	check(t, err)
+	version := make([]int, 2)
+	_, err = fmt.Sscanf(string(text), "Fluent Bit v%d.%d", &version[0], &version[1])
+	check(t, err)
+	return slices.Compare(version, []int{major, minor}) >= 0
 }

@@ -15,7 +15,7 @@ const (
 	// OriginalTimeKey holds, in the body, the time of a record that had to be sent with another.
 	OriginalTimeKey = "__original_time"
 	// returnedKey marks, in its metadata, a record that is handed back while a loop is suspected.
-	returnedKey = "sluice_handed_back"
+	returnedKey = "handed_back_by_sluice"
 
 	// lastSecond is in January 2038. Fluent Bit before 5.0.10 reads the seconds as an int32, and
 	// acknowledges and drops a record with more.
