@@ -30,7 +30,7 @@ func eventSize(event *output.Event) int { return eventHeadSize + event.Record.St
 // add appends an event. If that takes a new frame, the finished one is appended to frames.
 func (w *frameWriter) add(frames []queue.Frame, event *output.Event) []queue.Frame {
 	size := eventSize(event)
-	if len(w.frame.Data)+size+len(event.Tag.Text) > queue.FrameSize {
+	if w.frame.Size+size > queue.FrameSize {
 		frames = w.finish(frames)
 	}
 	if w.frame.Data == nil {
@@ -47,10 +47,12 @@ func (w *frameWriter) add(frames []queue.Frame, event *output.Event) []queue.Fra
 	data := append(append(w.frame.Data, flags), event.ID[:]...)
 	if flags&newTag != 0 {
 		data = record.AppendSized(data, event.Tag.Text)
+		w.frame.Size += len(event.Tag.Text)
 		w.tag = event.Tag.Text
 	}
 	w.frame.Data = w.records.Append(data, event.Record)
 	w.frame.Records++
+	w.frame.Size += size
 	w.remaining -= size
 	return frames
 }
@@ -60,6 +62,7 @@ func (w *frameWriter) finish(frames []queue.Frame) []queue.Frame {
 	if w.frame.Records == 0 {
 		return frames
 	}
+	w.frame.Size = max(w.frame.Size, len(w.frame.Data))
 	frames = append(frames, w.frame)
 	w.frame, w.records = queue.Frame{Partition: w.frame.Partition}, record.StoredWriter{}
 	return frames
@@ -124,7 +127,7 @@ func (r *frameReader) read(data []byte, records int) error {
 }
 
 func (r *frameReader) readEvents(data []byte) error {
-	records := record.StoredReader{Batch: &r.batch}
+	records := record.StoredReader{Batch: &r.batch, Data: data}
 	var tag string
 	for len(data) > 0 {
 		if len(data) < eventHeadSize {

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,13 +20,14 @@ func sampleEvents(t testing.TB) (events []output.Event) {
 		groupEnd   = "\x92\x92\xd7\x00\xff\xff\xff\xfe\x00\x00\x00\x00\x80\x80"
 		metadata   = "\x92\x92\x01\x81\xa1m\x01\x81\xa1a\x02"
 		repeated   = "\x92\x02\xdf\x00\x00\x00\x02\xa1a\x01\xc4\x01a\x02"
-		nativeDate = "\x92\x03\x81\xa1d\xd7\x00\x00\x00\x00\x01\x00\x00\x00\x02"
+		nativeDate = "\x92\x03\xdf\x00\x00\x00\x01\xa1d\xd7\x00\x00\x00\x00\x01\x00\x00\x00\x02"
 	)
+	pod := `"kubernetes":{"pod_name":"` + strings.Repeat("p", 90) + `"}}`
 	batch := new(record.Batch)
 	batch.Read([]byte(groupStart+metadata+metadata+groupEnd+repeated+nativeDate+"\xc1"), time.Unix(-5, 6))
 	batch.Source = record.NewSource(record.Tag{Text: "kube.var.log.containers.web_shop_app-" + strings.Repeat("0", 64) + ".log"})
-	batch.Read(recordtest.Chunk(t, `{"n":1}`, `{"n":2}`), time.Time{})
-	batch.Records[3].Root().Set([]byte("parsed"), batch.NewDate(time.Unix(7, 8)))
+	batch.Read(recordtest.Chunk(t, `{"n":1,`+pod, `{"n":2,`+pod), time.Time{})
+	batch.Records[5].Root().Set([]byte("parsed"), batch.NewDate(time.Unix(7, 8)))
 	batch.Records[6].Root().Set([]byte("deep"), record.Value(strings.Repeat("\x91", 300)+"\x01"))
 	batch.Records[5].Time, batch.Records[6].Time = time.Unix(9, 10).UTC(), time.Unix(9, 10).UTC()
 	for i, r := range batch.Records {
@@ -63,10 +65,17 @@ func TestEventsComeOutOfAFrameAsTheyWentIn(t *testing.T) {
 
 // The bytes are those of format version 1, on every architecture.
 func TestTheStoredFormOfEvents(t *testing.T) {
-	const want = "0300000000000000000000000104746167300f0100000000000000000000000081a1730181a87265736f757263650281a16d0181a16102" +
-		"01000000000000000000000002047461673100020000000000000000000000df00000002a16101c4016102" +
-		"0000000000000000000000000310030000000000000000000000020000000000000082a164d7000000000100000002a6706172736564c70cff000000080000000000000007"
-	if got := fmt.Sprintf("%x", encodeFrames(sampleEvents(t)[1:4], nil)[0].Data); got != want {
+	events := sampleEvents(t)
+	events[6].Record = events[5].Record
+	want := "0300000000000000000000000104746167300f0100000000000000000000000081a1730181a87265736f757263650281a16d018101610402" +
+		"01000000000000000000000002047461673120020000000000000000000000df00000002a16101c4016102" +
+		"0000000000000000000000000300030000000000000000000000df00000001016428d7000000000100000002" +
+		"0100000000000000000000000504746167321109000000000000000a000000696b7562652e7661722e6c6f672e636f6e7461696e6572732e" +
+		"7765625f73686f705f6170702d" + strings.Repeat("30", 64) + "2e6c6f6783016e04010a6b756265726e65746573980381a8706f645f6e616d65d95a" +
+		strings.Repeat("70", 90) + "067061727365643ec70cff000000080000000000000007" +
+		"0100000000000000000000000604746167331009000000000000000a00000083016e04010a6b756265726e657465739903ae01" +
+		"067061727365643ec70cff000000080000000000000007"
+	if got := fmt.Sprintf("%x", encodeFrames(slices.Delete(events, 4, 5)[1:], nil)[0].Data); got != want {
 		t.Errorf("got %s", got)
 	}
 }
@@ -84,8 +93,8 @@ func FuzzFrame(f *testing.F) {
 			}
 		}
 		for i, event := range first.events {
-			if again := second.events[i]; again.Tag != event.Tag || again.ID != event.ID || len(again.Record.Fields()) != len(event.Record.Fields()) {
-				t.Fatalf("%v became %v", describe(first.events[i:i+1]), describe(second.events[i:i+1]))
+			if again := second.events[i]; again.Tag != event.Tag || again.ID != event.ID || !bytes.Equal(again.Record.AppendBody(nil), event.Record.AppendBody(nil)) {
+				t.Fatalf("event %d changed", i)
 			}
 		}
 	})

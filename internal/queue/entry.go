@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// FrameSize is the uncompressed size that a frame should keep to, unless one record is larger.
+	// FrameSize is the Size that a frame should keep to, unless one record is larger.
 	FrameSize = 1 << 20
 	// longestPartition bounds a partition's name. Longer names with one beginning share a partition.
 	longestPartition = 1024
@@ -22,14 +22,17 @@ const (
 type Frame struct {
 	Partition string
 	Records   int
-	Data      []byte // best from GetBuffer
+	// Size is what the records take once they are written out, and at least the length of Data.
+	// Frames and writes are bounded by it.
+	Size int
+	Data []byte // best from GetBuffer
 }
 
 // Entry is a frame in a queue. Only whoever has taken it may use it.
 type Entry struct {
 	Partition string
 	Records   int
-	Size      int // uncompressed
+	Size      int // see Frame
 	// Tries is the taker's own. It is not stored, and entries that differ in it are never joined.
 	Tries Tries
 
@@ -62,7 +65,7 @@ type position struct {
 func newEntry(frame Frame, at position, queuedAt int64) *Entry {
 	return &Entry{
 		Partition: frame.Partition[:min(len(frame.Partition), longestPartition)],
-		Records:   frame.Records, Size: len(frame.Data),
+		Records:   frame.Records, Size: max(frame.Size, len(frame.Data)),
 		position: at, queuedAt: queuedAt, cache: frame.Data,
 	}
 }
@@ -72,7 +75,7 @@ func (e *Entry) QueuedAt() time.Time { return time.Unix(0, e.queuedAt) }
 
 func (e *Entry) compress() {
 	if e.packed == nil {
-		e.packed = s2.Encode(GetBuffer(s2.MaxEncodedLen(e.Size)), e.cache)
+		e.packed = s2.Encode(GetBuffer(s2.MaxEncodedLen(len(e.cache))), e.cache)
 	}
 }
 
@@ -169,10 +172,11 @@ func (e *Entry) decompress() ([]byte, error) {
 		defer PutBuffer(buffer)
 		packed = payload
 	}
-	if size, err := s2.DecodedLen(packed); err != nil || size != e.Size {
-		return nil, fmt.Errorf("%w: the frame does not have the size that it states", ErrDamaged)
+	size, err := s2.DecodedLen(packed)
+	if err != nil || size > e.Size {
+		return nil, fmt.Errorf("%w: the frame is larger than it states", ErrDamaged)
 	}
-	data, err := s2.Decode(GetBuffer(e.Size), packed)
+	data, err := s2.Decode(GetBuffer(size), packed)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}

@@ -55,7 +55,7 @@ func (q *Queue) recharge(e *Entry) {
 		case e.packed != nil:
 			now.bytes = int64(len(e.packed))
 		default:
-			now.bytes = int64(e.Size)
+			now.bytes = int64(len(e.cache))
 		}
 	}
 	q.options.Memory.Add(now.memory - e.charged.memory)

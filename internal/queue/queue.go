@@ -54,7 +54,7 @@ type Queue struct {
 // partition holds the entries that wait, oldest first.
 type partition struct {
 	entries []*Entry
-	size    int64 // uncompressed
+	size    int64 // see Frame
 }
 
 // Open returns the queue that options describe. On disk, it takes the folder's lock. The queue
@@ -129,7 +129,7 @@ func (q *Queue) Publish(entries []*Entry, batchSize int64) (notable bool) {
 	return notable
 }
 
-// Take removes a partition's first entries from its line, up to size uncompressed bytes but at
+// Take removes a partition's first entries from its line, up to that Size but at
 // least one. Each must later be given to Remove, Return, Publish or Replace.
 func (q *Queue) Take(name string, size int64) []*Entry {
 	q.mu.Lock()

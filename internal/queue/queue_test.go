@@ -1,8 +1,8 @@
 package queue
 
 import (
-	"context"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"maps"

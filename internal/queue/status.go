@@ -41,7 +41,7 @@ func (q *Queue) Stats() Stats {
 // Waiting describes the entries of one partition that are not taken.
 type Waiting struct {
 	Partition string
-	Size      int64 // uncompressed
+	Size      int64 // see Frame
 	FirstSize int64 // of the first entry
 	Since     time.Time
 }

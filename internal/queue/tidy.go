@@ -104,7 +104,7 @@ func join(run []*Entry) (Frame, bool) {
 	for _, e := range run {
 		size += e.Size
 	}
-	frame := Frame{Partition: run[0].Partition, Data: GetBuffer(size)}
+	frame := Frame{Partition: run[0].Partition, Size: size, Data: GetBuffer(size)}
 	for _, e := range run {
 		frame.Records += e.Records
 		if e.cache != nil {

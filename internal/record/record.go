@@ -18,7 +18,9 @@ type Record struct {
 	body     Value // as it arrived; nil once edited
 	root     Object
 	editing  bool // root's fields are this record's alone, and may be open or deleted
-	batch    *Batch
+	// headerOnly says that body has only the map's header, and that root's fields are the rest as it arrived.
+	headerOnly bool
+	batch      *Batch
 }
 
 // Group is an OpenTelemetry resource and scope that a run of records shares.

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"time"
+
+	"github.com/tinylib/msgp/msgp"
 )
 
 // A stored record is a byte of flags, its seconds (8 bytes, little-endian) and nanoseconds (4), the
@@ -13,16 +15,20 @@ const (
 	storedGroup                // two msgpack values, the metadata and body of a Group that holds from here on
 	storedInGroup              // nothing; the record is in that Group
 	storedMetadata             // a msgpack map
-	storedEdits                // 8 bytes, with a bit for each field that may hold dates from edits
+	storedEdited               // nothing; the body is not as it arrived
+	storedWhole                // nothing; the body is msgpack, since its fields would not give back the bytes that arrived
 )
 
+// Otherwise the body is a msgpack map header and the fields. Each is its key, after its length, and a
+// varint of the value's length times four plus these flags. Then comes the value, or with sharedValue
+// a varint of how far before that varint it stands.
 const (
-	storedHeadSize = 13
-	// lastEditBit stands for all further fields.
-	lastEditBit = 63
-	// storedDepth is far past what edits can make of a record, and bounds recursion over a forged one.
-	storedDepth = 64 * MaxDepth
+	sharedValue = 1 << iota
+	editedValue
+	valueFlagBits = iota
 )
+
+const storedHeadSize = 13
 
 var nilValue = Value{0xc0}
 
@@ -32,12 +38,18 @@ type StoredWriter struct {
 	started bool
 	source  *Source
 	group   *Group
+	// written has the offsets of the large maps written so far, by address, since the records of a pod
+	// share one. latest is the last of them to be used.
+	written      map[*byte]int
+	latest       *byte
+	latestOffset int
 }
 
-// StoredSize estimates what Append writes for a record.
+// StoredSize estimates what Append writes for a record that shares nothing.
 func (v *View) StoredSize() int { return storedHeadSize + len(v.metadata) + v.Size() + 16 }
 
-// Append appends one record.
+// Append appends one record. dst must hold all that the writer has written, and the values of those
+// records must not have changed.
 func (w *StoredWriter) Append(dst []byte, v *View) []byte {
 	start := len(dst)
 	var flags byte
@@ -64,12 +76,72 @@ func (w *StoredWriter) Append(dst []byte, v *View) []byte {
 		flags |= storedMetadata
 		dst = append(dst, v.metadata...)
 	}
-	if edits := v.editsWithDates(); edits != 0 {
-		flags |= storedEdits
-		dst = binary.LittleEndian.AppendUint64(dst, edits)
+	if v.body == nil {
+		flags |= storedEdited
+		dst = msgp.AppendMapHeader(dst, uint32(len(v.root.fields)))
+	} else if size, _, _ := header(v.body); v.headerOnly || v.isRegular(size) {
+		dst = append(dst, v.body[:size]...)
+	} else {
+		dst[start] = flags | storedWhole
+		return append(dst, v.body...)
 	}
 	dst[start] = flags
-	return v.AppendBody(dst)
+	for i := range v.root.fields {
+		dst = w.appendField(dst, &v.root.fields[i])
+	}
+	return dst
+}
+
+// isRegular reports whether an untouched body is its header and its fields, with each key once and in
+// the shortest form of text.
+func (v *View) isRegular(headerSize int) bool {
+	size := headerSize
+	for i := range v.root.fields {
+		f := &v.root.fields[i]
+		if len(f.Key) > longestShortKey {
+			size++
+		}
+		size += 1 + len(f.Key) + len(f.Value)
+	}
+	return size == len(v.body) && v.body.Len() == len(v.root.fields)
+}
+
+func (w *StoredWriter) appendField(dst []byte, f *Field) []byte {
+	dst = append(binary.AppendUvarint(dst, uint64(len(f.Key))), f.Key...)
+	code := uint64(len(f.Value)) << valueFlagBits
+	if f.edited {
+		code |= editedValue
+	}
+	if len(f.Value) < fingerprintBytes || f.Value.Kind() != Map {
+		return append(binary.AppendUvarint(dst, code), f.Value...)
+	}
+	address := &f.Value[0]
+	offset, shared := w.latestOffset, true
+	if address != w.latest {
+		offset, shared = w.written[address]
+	}
+	if shared {
+		dst = binary.AppendUvarint(dst, code|sharedValue)
+		dst = binary.AppendUvarint(dst, uint64(len(dst)-offset))
+	} else {
+		dst = binary.AppendUvarint(dst, code)
+		offset = len(dst)
+		dst = append(dst, f.Value...)
+		w.remember(address, offset)
+	}
+	w.latest, w.latestOffset = address, offset
+	return dst
+}
+
+// remember keeps no more maps than a node has containers. Where each record has its own, more would only cost.
+func (w *StoredWriter) remember(address *byte, offset int) {
+	const most = 512
+	if w.written == nil {
+		w.written = map[*byte]int{}
+	}
+	if len(w.written) < most {
+		w.written[address] = offset
+	}
 }
 
 func orNil(value Value) Value {
@@ -79,16 +151,6 @@ func orNil(value Value) Value {
 	return value
 }
 
-// editsWithDates marks the fields that AppendPortableBody looks into.
-func (v *View) editsWithDates() (bits uint64) {
-	for i := 0; v.body == nil && i < len(v.root.fields); i++ {
-		if f := &v.root.fields[i]; f.edited && f.Value.Kind() >= Array {
-			bits |= 1 << min(i, lastEditBit)
-		}
-	}
-	return bits
-}
-
 // AppendSized appends text with its length in front.
 func AppendSized(dst []byte, text string) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
@@ -96,17 +158,26 @@ func AppendSized(dst []byte, text string) []byte {
 
 // CutSized splits off what AppendSized wrote.
 func CutSized(data []byte) (text, rest []byte, ok bool) {
-	length, size := binary.Uvarint(data)
+	length, size := uvarint(data)
 	if size <= 0 || length > uint64(len(data)-size) {
 		return nil, nil, false
 	}
 	return data[size:][:length], data[size:][length:], true
 }
 
+func uvarint(data []byte) (value uint64, size int) {
+	if len(data) > 0 && data[0] < 0x80 {
+		return uint64(data[0]), 1
+	}
+	return binary.Uvarint(data)
+}
+
 // StoredReader reads what StoredWriters wrote into a batch. The data must stay unchanged until the
-// batch is reset.
+// batch is reset. It checks where values start and end, and leaves their content to a checksum.
 type StoredReader struct {
 	Batch *Batch
+	// Data is all that was written. What Read is given is a part of it that reaches to its end.
+	Data []byte
 
 	source *Source
 	group  *Group
@@ -134,19 +205,18 @@ func (s *StoredReader) Read(data []byte) (r *Record, rest []byte, err error) {
 	if flags&storedMetadata != 0 {
 		r.metadata, rest, ok = cutOptionalMap(rest)
 	}
-	var edits uint64
-	if flags&storedEdits != 0 && len(rest) >= 8 {
-		edits, rest = binary.LittleEndian.Uint64(rest), rest[8:]
-	}
 	if !ok || Value(rest).Kind() != Map {
 		return nil, nil, ErrNotStored
 	}
-	rest, ok = b.readStoredBody(r, rest)
+	if flags&storedWhole != 0 {
+		rest, ok = b.readBody(r, rest)
+	} else {
+		rest, ok = s.readFields(r, rest)
+	}
 	if !ok {
 		return nil, nil, ErrNotStored
 	}
-	for i := 0; edits != 0 && i < len(r.root.fields); i++ {
-		r.root.fields[i].edited = edits&(1<<min(i, lastEditBit)) != 0
+	if flags&storedEdited != 0 {
 		r.body = nil
 	}
 	b.Records = append(b.Records, r)
@@ -178,21 +248,50 @@ func (s *StoredReader) readShared(flags byte, data []byte) (rest []byte, ok bool
 }
 
 func cutOptionalMap(data []byte) (value Value, rest []byte, ok bool) {
-	value, rest = cutWithin(data, storedDepth)
+	value, rest = Cut(data)
 	if value.Kind() == Nil {
 		return nil, rest, true
 	}
 	return value, rest, value.Kind() == Map
 }
 
-// readStoredBody is readBody, but it also takes a body that edits made deeper than a chunk's may be.
-func (b *Batch) readStoredBody(r *Record, data []byte) (rest []byte, ok bool) {
-	if rest, ok := b.readBody(r, data); ok {
-		return rest, true
+func (s *StoredReader) readFields(r *Record, data []byte) (rest []byte, ok bool) {
+	size, _, children := header(data)
+	if size == 0 || children > len(data) {
+		return nil, false
 	}
-	r.body, rest = cutWithin(data, storedDepth)
-	r.root.fields = r.body.AppendFields(nil)
-	return rest, r.body != nil
+	r.body, r.headerOnly = data[:size:size], true
+	fields := s.Batch.fields.take(children / 2)[:children/2]
+	rest = data[size:]
+	for i := range fields {
+		f := &fields[i]
+		f.Key, rest, ok = CutSized(rest)
+		code, size := uvarint(rest)
+		if !ok || size <= 0 {
+			return nil, false
+		}
+		f.edited = code&editedValue != 0
+		length := code >> valueFlagBits
+		rest = rest[size:]
+		from := rest
+		if code&sharedValue != 0 {
+			distance, size := uvarint(rest)
+			at := uint64(len(s.Data) - len(rest))
+			if size <= 0 || distance > at {
+				return nil, false
+			}
+			from, rest = s.Data[at-distance:], rest[size:]
+		}
+		if length == 0 || length > uint64(len(from)) {
+			return nil, false
+		}
+		f.Value = from[:length:length]
+		if code&sharedValue == 0 {
+			rest = rest[length:]
+		}
+	}
+	r.root.fields = fields
+	return rest, true
 }
 
 // WithMetadataIn returns the record with a copy of all its metadata in the body, under key. What the

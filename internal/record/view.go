@@ -38,10 +38,10 @@ func (v *View) AppendAllMetadata(dst []byte) []byte {
 
 // Size returns the length of the body as msgpack. For an edited one it may be a few bytes off.
 func (v *View) Size() int {
-	if v.body != nil {
+	if v.body != nil && !v.headerOnly {
 		return len(v.body)
 	}
-	size := 1
+	size := max(len(v.body), 1)
 	for i := range v.root.fields {
 		size += 1 + len(v.root.fields[i].Key) + len(v.root.fields[i].Value)
 	}
@@ -50,29 +50,44 @@ func (v *View) Size() int {
 
 // AppendBody appends the body as msgpack. An untouched record gives the bytes that came in.
 func (v *View) AppendBody(dst []byte) []byte {
-	if v.body != nil {
-		return append(dst, v.body...)
+	if v.body == nil {
+		return v.root.appendTo(dst)
 	}
-	return v.root.appendTo(dst)
+	dst = append(dst, v.body...)
+	for i := 0; v.headerOnly && i < len(v.root.fields); i++ {
+		dst = v.root.fields[i].appendTo(dst)
+	}
+	return dst
 }
 
 // AppendPortableBody is AppendBody with the dates that edits put in written as RFC 3339 text,
 // for receivers that know no date type.
 func (v *View) AppendPortableBody(dst []byte) []byte {
 	if v.body != nil {
-		return append(dst, v.body...)
+		return v.AppendBody(dst)
 	}
 	dst = msgp.AppendMapHeader(dst, uint32(len(v.root.fields)))
 	for i := range v.root.fields {
 		f := &v.root.fields[i]
-		dst = msgp.AppendStringFromBytes(dst, f.Key)
 		if f.edited && f.Value.Kind() >= Array {
-			dst = appendDatesAsText(dst, f.Value)
+			dst = appendDatesAsText(appendKey(dst, f.Key), f.Value)
 		} else {
-			dst = append(dst, f.Value...)
+			dst = f.appendTo(dst)
 		}
 	}
 	return dst
+}
+
+func (f *Field) appendTo(dst []byte) []byte { return append(appendKey(dst, f.Key), f.Value...) }
+
+// longestShortKey is the longest text whose length fits in msgpack's first byte.
+const longestShortKey = 31
+
+func appendKey(dst, key []byte) []byte {
+	if len(key) > longestShortKey {
+		return msgp.AppendStringFromBytes(dst, key)
+	}
+	return append(append(dst, 0xa0|byte(len(key))), key...)
 }
 
 // appendDatesAsText needs no recursion, since msgpack's containers count values and not bytes.
