@@ -28,7 +28,7 @@ var (
 		"stderr F java.lang.IllegalStateException: no stock", "stderr F \tat shop.Cart.add(Cart.java:41)",
 		"stderr F Caused by: java.sql.SQLException: timeout", "stderr F \tat shop.Db.query(Db.java:17)", "stderr F \t... 3 more",
 		"stderr F after java",
-		"stderr F Traceback (most recent call last):", "stderr F   File \"cart.py\", line 3, in add", "stderr F     stock[item] -= 1", "stderr F KeyError: 'pear'",
+		"stderr F Traceback (most recent call last):", "stderr F   File \"cart.py\", line 3, in add", "stderr F     stock[item] -= 1", "stderr F shop.OutOfStock: pear",
 		"stderr F after python",
 		"stderr F panic: no stock", "stderr F ", "stderr F goroutine 1 [running]:", "stderr F main.main()", "stderr F \t/app/main.go:9 +0x1a",
 		"stderr F after go",
