@@ -27,6 +27,8 @@ type job struct {
 	native bool
 	// onDisk gives Fluent Bit filesystem storage, and with that sluice its state folder.
 	onDisk bool
+	// handBack has sluice give its records back to Fluent Bit, whose own output sends them on.
+	handBack bool
 	// node is set for a job that reads container logs, and nil for one that is sent Forward messages.
 	node *node
 }
@@ -35,6 +37,7 @@ func jobs() []job {
 	return append([]job{
 		{name: "route", workers: 1, scale: 1, longer: 1, native: true},
 		{name: "route-on-disk", workers: 1, scale: 1, longer: 1, native: true, onDisk: true},
+		{name: "hand-back", workers: 1, scale: 1, longer: 1, native: true, handBack: true},
 		{name: "enrich", work: enrich, workers: 1, scale: 1, longer: 1, native: true},
 		{name: "interleaved", shape: shape{interleaved: true}, workers: 1, scale: 1, longer: 1, native: true},
 		{name: "json", work: parseJSON, shape: shape{json: true}, workers: 1, scale: 1, longer: 1, native: true},
@@ -119,11 +122,7 @@ func (s setup) native() map[string]string {
     Log_Level  error
 `, s.database),
 	}[s.work]
-	upstream := "[UPSTREAM]\n    Name peers\n"
-	for i, peer := range s.peers {
-		upstream += fmt.Sprintf("[NODE]\n    Name peer-%d\n    Host 127.0.0.1\n    Port %d\n    Require_ack_response true\n", i, peer.(*net.TCPAddr).Port)
-	}
-	return map[string]string{"upstream.conf": upstream, "fluent-bit.conf": fmt.Sprintf(`[FILTER]
+	return map[string]string{"upstream.conf": s.upstream(), "fluent-bit.conf": fmt.Sprintf(`[FILTER]
     Name  rewrite_tag
     Match kube.*
     Rule  $kubernetes['namespace_name'] ^(team-[0-7])$ tenant.$1 false
@@ -135,13 +134,25 @@ func (s setup) native() map[string]string {
     Rate     100000000
     Window   5
     Interval 1s
-%s[OUTPUT]
+`, s.storageType()) + filters + s.nativeOutput()}
+}
+
+func (s setup) upstream() string {
+	upstream := "[UPSTREAM]\n    Name peers\n"
+	for i, peer := range s.peers {
+		upstream += fmt.Sprintf("[NODE]\n    Name peer-%d\n    Host 127.0.0.1\n    Port %d\n    Require_ack_response true\n", i, peer.(*net.TCPAddr).Port)
+	}
+	return upstream
+}
+
+func (s setup) nativeOutput() string {
+	return fmt.Sprintf(`[OUTPUT]
     Name     forward
     Match    tenant.*
     Upstream upstream.conf
     Workers  %d
     Require_ack_response true
-`, s.storageType(), filters, s.workers)}
+`, s.workers)
 }
 
 func (s setup) sluice() map[string]string {
@@ -163,6 +174,11 @@ func (s setup) sluice() map[string]string {
 	text.WriteString("default_route: drop\nroutes:\n")
 	for i := range namespaces * s.scale {
 		fmt.Fprintf(&text, "  - {match: [{namespaces: [team-%d]}], tag: tenant.team-%d}\n", i, i)
+	}
+	if s.handBack {
+		text.WriteString("outputs: [{type: forward, servers: ['unix://${PWD}/back.sock']}]\n")
+		const sections = "[INPUT]\n    Name forward\n    Unix_Path back.sock\n[OUTPUT]\n    Name sluice\n    Match kube.*\n    Config_File sluice.yaml\n    Workers 1\n"
+		return map[string]string{"sluice.yaml": text.String(), "upstream.conf": s.upstream(), "fluent-bit.conf": sections + s.nativeOutput()}
 	}
 	text.WriteString("outputs:\n  - type: forward\n    hash_key: [kubernetes.namespace_name]\n    servers:\n")
 	for i, peer := range s.peers {
