@@ -171,16 +171,17 @@ var (
 
 // newRecord makes a record of the stream, with the time and the extra fields of its first piece.
 func (p *pass) newRecord(s *stream, first *piece, log record.Value) *record.Record {
-	var room [8]record.Field
-	fields := append(room[:0], record.Field{Key: streamKey, Value: streamValues[s.id]}, record.Field{Key: logKey, Value: log})
-	if first.extra != nil {
-		fields = first.extra.AppendFields(fields)
+	const ownFields = 4
+	r := p.batch.NewRecord(first.time, ownFields+first.extra.Len())
+	r.AddField(streamKey, streamValues[s.id])
+	r.AddField(logKey, log)
+	for key, value := range first.extra.Pairs() {
+		r.AddField(key, value)
 	}
-	fields = append(fields, record.Field{Key: podKey, Value: s.container.podMap})
+	r.AddField(podKey, s.container.podMap)
 	if s.container.namespaceMap != nil {
-		fields = append(fields, record.Field{Key: namespaceKey, Value: s.container.namespaceMap})
+		r.AddField(namespaceKey, s.container.namespaceMap)
 	}
-	r := p.batch.NewRecord(first.time, fields)
 	if first.metadata != nil {
 		r.SetMetadata(first.metadata)
 	}

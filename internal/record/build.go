@@ -9,13 +9,21 @@ func (b *Batch) Append(r *Record) {
 	b.Records = append(b.Records, r)
 }
 
-// NewRecord makes a record of these fields, whose keys must differ. It is not yet among Records.
-// The keys and values are not copied, and are passed on as they are: a date among them stays one.
-func (b *Batch) NewRecord(t time.Time, fields []Field) *Record {
+// NewRecord makes an empty record, to which AddField will add about that many fields. It is not yet among Records.
+func (b *Batch) NewRecord(t time.Time, fields int) *Record {
+	// The slab's records are zero. This one starts out open, with room for what steps will add, so that
+	// no edit copies its fields.
 	r := b.records.one()
-	// The record starts out open, with room for what steps will add, so that no edit copies its fields.
-	own := append(b.fields.take(len(fields)+b.expectedGrowth), fields...)
-	*r = Record{Time: t.UTC(), Source: b.Source, batch: b, editing: true, root: Object{record: r, fields: own}}
-	b.lastWidth = len(fields)
+	r.Time, r.Source, r.batch, r.editing = t.UTC(), b.Source, b, true
+	r.root.record, r.root.fields = r, b.fields.take(fields+b.expectedGrowth)
+	b.lastWidth = fields
 	return r
+}
+
+// AddField adds a key that a record from NewRecord does not have yet. It comes before any other use of
+// the record. The key and value are not copied, and count as having arrived so: a date in them stays one.
+func (r *Record) AddField(key []byte, value Value) {
+	r.root.fields = append(r.root.fields, Field{})
+	f := &r.root.fields[len(r.root.fields)-1]
+	f.Key, f.Value = key, value
 }

@@ -29,7 +29,9 @@ const nodeService = `[SERVICE]
     Inotify_Watcher   false
     Read_from_Head    On
     Refresh_Interval  5
+    Buffer_Chunk_Size 128K
     Buffer_Max_Size   1M
+    File_Cache_Advise Off
     storage.type      filesystem
 `
 
