@@ -18,6 +18,12 @@ type container struct {
 	streams [2]stream
 	used    bool // a line has come since the last sweep
 
+	// lastLine is the file's last line so far, and points into a batch. After the pass only its digest is
+	// kept, and only while pieces wait.
+	lastLine   []byte
+	lastDigest lineDigest
+	lastHeard  time.Time
+
 	// awaitedUntil ends the wait for the pod, during which pieces are only kept. It is zero afterwards.
 	awaitedUntil time.Time
 

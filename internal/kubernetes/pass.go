@@ -106,7 +106,10 @@ func (p *pass) readLine(r *record.Record, file []byte) bool {
 	}
 	s := &c.streams[next.stream]
 	p.touch(s)
-	s.lastHeard = p.now
+	s.lastHeard, c.lastHeard = p.now, p.now
+	if parsedStream == nil {
+		c.lastLine = line
+	}
 	s.add(p, &next)
 	return true
 }

@@ -2,6 +2,8 @@ package kubernetes
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -133,6 +135,24 @@ func TestPiecesLeaveAfterSilence(t *testing.T) {
 	if r.waitingBytes != 0 || r.storedPieces() != "" {
 		t.Errorf("%d bytes wait, and the file holds %q", r.waitingBytes, r.storedPieces())
 	}
+}
+
+func TestPiecesWaitForLinesThatTailHasYetToRead(t *testing.T) {
+	r := newRig(t, withoutCluster(t))
+	path := filepath.Join(t.TempDir(), web.FileName())
+	var lines []string
+	for i, flag := range []string{"P", "F", "P", "P"} {
+		lines = append(lines, kubetest.CRILine(lineTime.Add(time.Duration(i)), "stdout", flag, "x"))
+	}
+	must(t, os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
+	read := func(number int) []result { return r.flush(entry("file", path, "log", lines[number])) }
+	r.expect(read(0))
+	r.expect(r.advance(longestDelay - 1))
+	r.expect(read(1), "xx")
+	r.expect(read(2))
+	r.expect(r.advance(longestDelay), "x")
+	r.expect(read(3))
+	r.expect(r.advance(silence), "x")
 }
 
 func TestStartAppliesToTheContainersThatMatch(t *testing.T) {

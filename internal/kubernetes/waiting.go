@@ -15,6 +15,8 @@ import (
 const (
 	// silence is how long pieces wait for their stream's next one.
 	silence = 2 * time.Second
+	// longestDelay is how long they wait if their file has lines that have not arrived.
+	longestDelay = 10 * time.Second
 	// podWait is how long a container's first lines wait for its pod. A kubelet reports a new container
 	// within a second or two.
 	podWait = 4 * time.Second
@@ -51,6 +53,11 @@ func (p *pass) finish(number uint64) {
 	}
 	for _, st := range p.touched {
 		st.touched = false
+		c := st.container
+		if c.lastLine != nil && c.hasPieces() {
+			c.lastDigest = digestOf(c.lastLine)
+		}
+		c.lastLine = nil
 	}
 	s.metrics.WaitingBytes.Set(float64(s.waitingBytes))
 	// The pipeline counts only the records that it gets.
@@ -225,7 +232,12 @@ func (s *Stage) isDue(st *stream, now time.Time) bool {
 	if st.container.awaited() {
 		return !s.stillAwaited(st.container, now)
 	}
-	return now.Sub(st.lastHeard) >= silence
+	waited := now.Sub(st.lastHeard)
+	if waited < silence {
+		return false
+	}
+	otherStreamArrives := now.Sub(st.container.lastHeard) < silence/2
+	return waited >= longestDelay || otherStreamArrives || !st.container.hasUnreadLines()
 }
 
 // waitingStreams returns those of a tag, the one with the oldest piece first.
