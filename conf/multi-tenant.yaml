@@ -3,14 +3,15 @@
 # waits for the other. Secrets are redacted.
 #   fluent-bit -e out_sluice.so -c multi-tenant.yaml
 # Edit the variables below, or delete one to take it from the environment.
+# In a pod, fill NODE_NAME from the field spec.nodeName.
 env:
+  NODE_NAME: node-1
   STATE_DIR: /var/lib/sluice
   MONGO_URI: mongodb://127.0.0.1:27017/logs
   PEERS: 127.0.0.1:24225,127.0.0.1:24226
   METRICS_LISTEN: 127.0.0.1:2021
 
 service:
-  # A flush takes at most 128 chunks, and each tag has its own.
   flush: 0.5
   hot_reload: on
   # Fluent Bit's chunks, and in .sluice the queues and quota counts.
@@ -20,26 +21,24 @@ service:
 pipeline:
   inputs:
     - name: tail
-      tag: kube.*
+      # One tag for all files makes one chunk at each flush. sluice finds the pod by the path.
+      tag: kube
       path: /var/log/containers/*.log
-      multiline.parser: cri, docker
+      path_key: file
       db: ${STATE_DIR}/tail.db
+      db.locking: true
       read_from_head: on
+      refresh_interval: 5
+      # Four rounds of large reads a second cost less than a wake-up for each line.
+      inotify_watcher: false
+      buffer_chunk_size: 128K
+      file_cache_advise: off
       # A longer line is skipped, with a warning and a count in Fluent Bit's metrics.
       buffer_max_size: 32M
       skip_long_lines: on
       storage.type: filesystem
       # Large files are read no faster than they are sent on.
       storage.pause_on_chunks_overlimit: on
-
-  filters:
-    - name: kubernetes
-      match: kube.*
-      kube_url: https://kubernetes.default.svc:443
-      # A pod whose description outgrew the buffer would lose its labels.
-      buffer_size: 2M
-      annotations: off
-      namespace_labels: on
 
   outputs:
     - name: sluice
@@ -51,6 +50,10 @@ pipeline:
       # Fluent Bit fills in variables only up to a value's first other closing brace, so they come first.
       config: |
         metrics_listen: ${METRICS_LISTEN}
+        kubernetes:
+          node_name: ${NODE_NAME}
+          path_key: file
+          multiline: [java, python, go]
         outputs:
           - name: tenants
             type: mongo
@@ -61,6 +64,7 @@ pipeline:
           - name: platform
             type: forward
             servers: ${PEERS}
+            hash_key: [kubernetes.pod_name]
         throttle:
           # The container runtime sets the times, so the event clock can believe a backlog of any age.
           quotas:

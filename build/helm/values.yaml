@@ -17,6 +17,8 @@ args:
   - --config=/fluent-bit/etc/conf/fluent-bit.conf
 
 env:
+  - name: NODE_NAME
+    valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
   - name: MONGO_URI
     valueFrom: {secretKeyRef: {name: sluice, key: mongo-uri}}
 
@@ -58,7 +60,6 @@ readinessProbe:
 config:
   service: |
     [SERVICE]
-        # A flush takes at most 128 chunks, and each tag has its own.
         Flush           0.5
         Grace           20
         HTTP_Server     On
@@ -70,39 +71,43 @@ config:
         storage.metrics On
   inputs: |
     [INPUT]
-        Name             tail
-        Tag              kube.*
-        Path             /var/log/containers/*.log
-        multiline.parser cri, docker
-        DB               /var/lib/sluice/tail.db
-        Read_from_Head   On
+        Name              tail
+        # One tag for all files makes one chunk at each flush. sluice finds the pod by the path.
+        Tag               kube
+        Path              /var/log/containers/*.log
+        Path_Key          file
+        DB                /var/lib/sluice/tail.db
+        DB.locking        true
+        Read_from_Head    On
+        Refresh_Interval  5
+        # Four rounds of large reads a second cost less than a wake-up for each line.
+        Inotify_Watcher   false
+        Buffer_Chunk_Size 128K
+        File_Cache_Advise Off
         # A longer line is skipped, with a warning and a count in Fluent Bit's metrics.
-        Buffer_Max_Size  32M
-        Skip_Long_Lines  On
-        Refresh_Interval 5
-        storage.type     filesystem
+        Buffer_Max_Size   32M
+        Skip_Long_Lines   On
+        storage.type      filesystem
         # Large files are read no faster than they are sent on.
         storage.pause_on_chunks_overlimit On
-  filters: |
-    [FILTER]
-        Name             kubernetes
-        Match            kube.*
-        Kube_URL         https://kubernetes.default.svc:443
-        # A pod whose description outgrew the buffer would lose its labels.
-        Buffer_Size      2M
-        Annotations      Off
-        Namespace_Labels On
+  # sluice does the work of the chart's kubernetes filter.
+  filters: ""
   outputs: |
     [OUTPUT]
         Name                     sluice
         Match                    *
-        Workers                  2
+        # With more, the pieces of a line could pass each other.
+        Workers                  1
         # Chunks wait here only while a queue is full. Past this size, Fluent Bit discards the oldest.
         storage.total_limit_size 2G
         Config_File              pipeline.yaml
   extraFiles:
     pipeline.yaml: |
       metrics_listen: ":2021"
+      kubernetes:
+        node_name: ${NODE_NAME}
+        path_key: file
+        multiline: [java, python, go]
       throttle:
         default: {group_by: [kubernetes.namespace_name], bucket_size: 60000, duration: 60s, clock: event}
       processors:

@@ -3,7 +3,7 @@ kind: ServiceAccount
 metadata:
   name: sluice-agent
 ---
-# For Fluent Bit's kubernetes filter, which reads the labels of pods and namespaces.
+# sluice watches the labels of its node's pods, and of the namespaces.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -11,7 +11,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [pods, namespaces]
-    verbs: [get]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -44,6 +44,8 @@ spec:
           args: [-c, /etc/sluice/fluent-bit.conf]
           workingDir: /etc/sluice
           env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
             - name: NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             - name: FORWARD_KEY

@@ -37,6 +37,7 @@ const (
 func PrepareProcess() {
 	C.sluice_share_preemption()
 	C.sluice_restore_slack()
+	C.sluice_release_pages()
 	// The host ignores it too. Go would otherwise end the process when a pipe on standard output or error breaks.
 	signal.Ignore(syscall.SIGPIPE)
 }

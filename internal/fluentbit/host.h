@@ -57,6 +57,9 @@ void sluice_share_preemption(void);
 /* Gives the loading thread back the timer slack that it had. Called at each registration. */
 void sluice_restore_slack(void);
 
+/* Unmaps the library's read-only pages, at the first call. Those that are used again come back from the file's cache. */
+void sluice_release_pages(void);
+
 /* Returns a function or variable that the host's executable exports, as Fluent Bit does for plugins written in C, or NULL. */
 void *sluice_host_symbol(const char *name);
 

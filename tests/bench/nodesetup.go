@@ -20,7 +20,6 @@ const nodeService = `[SERVICE]
     Grace        1
     Log_Level    warn
     storage.path storage
-    storage.max_chunks_up 128
 [INPUT]
     Name              tail
     Path              %s/*.log
@@ -30,9 +29,10 @@ const nodeService = `[SERVICE]
     Read_from_Head    On
     Refresh_Interval  5
     Buffer_Chunk_Size 128K
-    Buffer_Max_Size   1M
+    Buffer_Max_Size   32M
     File_Cache_Advise Off
     storage.type      filesystem
+    storage.pause_on_chunks_overlimit On
 `
 
 // onNode returns a contender's files for a node job.

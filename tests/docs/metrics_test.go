@@ -34,8 +34,10 @@ type metric struct {
 
 // realMetrics runs a pipeline until every registered metric has a series.
 func realMetrics(t *testing.T) map[string]metric {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "") // even in a pod, no cluster is asked
 	var report config.Report
 	p := pipeline.Load(report.YAML(config.Origin{}, fmt.Sprintf(`
+kubernetes: {node_name: example}
 throttle: {path: %q}
 processors: [{type: parse_json, field: log}, {type: redact}]
 outputs: [{type: forward, servers: %q}]`,

@@ -24,7 +24,7 @@ func eachShipped(t *testing.T, check func(t *testing.T, name string, text []byte
 		}
 		t.Run(strings.TrimPrefix(path, root+"/"), func(t *testing.T) {
 			t.Chdir(filepath.Dir(path))
-			supplyVariables(t, "${NAMESPACE} ${FORWARD_KEY} ${MONGO_URI}") // what the pods are given
+			supplyVariables(t, "${NODE_NAME} ${NAMESPACE} ${FORWARD_KEY} ${MONGO_URI}") // what the pods are given
 			text, err := os.ReadFile(name)
 			agent.Must(t, err)
 			check(t, name, text)

@@ -12,7 +12,10 @@ import (
 
 var builder *agent.Builder
 
-func TestMain(m *testing.M) { agent.Main(m, &builder, 4) }
+func TestMain(m *testing.M) {
+	defer sharedCluster.Close()
+	agent.Main(m, &builder, 4)
+}
 
 // run returns what a command prints, and ends the test if it fails.
 func run(t *testing.T, dir, program string, args ...string) string {

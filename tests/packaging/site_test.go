@@ -1,10 +1,7 @@
 package packaging
 
 import (
-	"encoding/json"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -19,6 +16,7 @@ import (
 	"sluice/internal/testenv"
 	"sluice/internal/testenv/fluentbittest"
 	"sluice/internal/testenv/forwardtest"
+	"sluice/internal/testenv/kubetest"
 	"sluice/internal/testenv/mongotest"
 	"sluice/tests/agent"
 	"sluice/tests/packaging/shipped"
@@ -32,11 +30,15 @@ type site struct {
 	database          *mongo.Database
 	mongoURI          string
 	peers             [2]*forwardtest.Receiver
+	api               *kubetest.Cluster
+	node, kubeconfig  string
 }
 
 func newSite(t *testing.T, server *mongotest.Server) *site {
 	database := "site" + bson.NewObjectID().Hex()
+	api, kubeconfig := agentAccess(t)
 	return &site{
+		api: api, node: database, kubeconfig: kubeconfig,
 		T: t, root: t.TempDir(), metricsAddr: testenv.FreeAddr(t), httpPort: testenv.FreePort(t),
 		database: server.Client().Database(database), mongoURI: server.URI(database),
 		peers: [2]*forwardtest.Receiver{forwardtest.Start(t), forwardtest.Start(t)},
@@ -45,18 +47,18 @@ func newSite(t *testing.T, server *mongotest.Server) *site {
 
 // start runs a file of shipped.Copy in Fluent Bit, with further replacements.
 func (s *site) start(path string, plugins []string, replacements ...string) *fluentbittest.FluentBit {
-	// Outside a pod, the kubernetes filter must be told of its token and of the logs' folder.
-	token, tagPrefix := s.root+"/token", "kube"+strings.ReplaceAll(s.root, "/", ".")+".log.containers."
-	write(s.T, token, "example")
+	// Outside a pod there is no service account, so the kubernetes setting gets a kubeconfig, however it is laid out.
+	for _, before := range []string{"{", "\n  ", "\n          "} {
+		separator := strings.Replace(before, "{", ", ", 1)
+		replacements = append(replacements, before+"node_name:", before+"kubeconfig: "+s.kubeconfig+separator+"node_name:")
+	}
 	path = filepath.Join(shipped.Copy(s, append(replacements,
-		"Kube_URL", "Kube_Token_File "+token+"\n    Kube_Tag_Prefix "+tagPrefix+"\n    Kube_URL",
-		"kube_url", "kube_token_file: "+token+"\n      kube_tag_prefix: "+tagPrefix+"\n      kube_url",
+		"node-1", s.node,
 		"/var/lib/sluice", s.root+"/state",
 		"/var/log/", s.root+"/log/",
 		"mongodb://127.0.0.1:27017/logs", s.mongoURI,
 		"database: logs", "database: "+s.database.Name(),
 		"127.0.0.1:24225,127.0.0.1:24226", s.peers[0].Addr+","+s.peers[1].Addr,
-		"https://kubernetes.default.svc:443", startKubernetesAPI(s.T),
 		"127.0.0.1:2021", s.metricsAddr,
 		`":2021"`, s.metricsAddr,
 		"0.0.0.0", "127.0.0.1",
@@ -67,7 +69,7 @@ func (s *site) start(path string, plugins []string, replacements ...string) *flu
 	f := fluentbittest.Start(s, fluentbittest.Options{
 		Config: string(text), YAML: filepath.Ext(path) == ".yaml", Dir: filepath.Dir(path),
 		Plugins: append(plugins, built(s.T, builder.Plugin)),
-		Env:     []string{"MONGO_URI=" + s.mongoURI, "FORWARD_KEY=example", "NAMESPACE=logging"},
+		Env:     []string{"MONGO_URI=" + s.mongoURI, "FORWARD_KEY=example", "NAMESPACE=logging", "NODE_NAME=" + s.node},
 	})
 	agent.Must(s, f.AwaitLog(fluentbittest.Started))
 	return f
@@ -81,7 +83,7 @@ func (s *site) stop(f *fluentbittest.FluentBit, expected ...string) {
 		s.Errorf("exit status %d", code)
 	}
 	expected = append(expected,
-		"serviceaccount/namespace", "service will shutdown", // not in a pod; asked to stop
+		"service will shutdown",                              // asked to stop
 		"no answer within flush_timeout", agent.ChunkRetried, // a busy machine
 	)
 	for _, line := range regexp.MustCompile(`.*\[( warn|error)\].*`).FindAllString(f.Log(), -1) {
@@ -117,25 +119,10 @@ func (s *site) awaitForwarded(count int) []forwardtest.Record {
 	return records
 }
 
-// writePodLog writes a container's log as a CRI runtime does.
-func (s *site) writePodLog(namespace, pod, line string, count int) {
-	name := fmt.Sprintf("%s_%s_main-%s.log", pod, namespace, strings.Repeat("a", 64))
-	entry := time.Now().UTC().Format(time.RFC3339Nano) + " stdout F " + line + "\n"
-	write(s.T, filepath.Join(s.root, "log", "containers", name), strings.Repeat(entry, count))
-}
-
-// startKubernetesAPI answers the kubernetes filter. A namespace's team label is its name, and so is a pod's format label.
-func startKubernetesAPI(t *testing.T) (url string) {
-	mux := http.NewServeMux()
-	describe := func(label string) http.HandlerFunc {
-		return func(w http.ResponseWriter, r *http.Request) {
-			name := r.PathValue("name")
-			_ = json.NewEncoder(w).Encode(map[string]any{"metadata": map[string]any{"name": name, "labels": map[string]string{label: name}}})
-		}
-	}
-	mux.Handle("GET /api/v1/namespaces/{name}", describe("team"))
-	mux.Handle("GET /api/v1/namespaces/{namespace}/pods/{name}", describe("format"))
-	server := httptest.NewServer(mux)
-	t.Cleanup(server.Close)
-	return server.URL
+// writePodLog runs a pod with that format label on the site's node, and writes its log as a CRI runtime does.
+func (s *site) writePodLog(namespace, format, line string, count int) {
+	pod := kubetest.Pod{Node: s.node, Namespace: namespace, Name: format + "-" + s.node, Container: "main", Labels: map[string]string{"format": format}}
+	agent.Must(s, s.api.RunPod(pod))
+	entry := kubetest.CRILine(time.Now(), "stdout", "F", line) + "\n"
+	write(s.T, filepath.Join(s.root, "log", "containers", pod.FileName()), strings.Repeat(entry, count))
 }

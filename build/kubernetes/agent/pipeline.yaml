@@ -1,6 +1,9 @@
 id: agent
 metrics_listen: ":2021"
-# An aggregator buffers each tag apart, so a tag for each container would make many small chunks.
+kubernetes:
+  node_name: ${NODE_NAME}
+  path_key: file
+  multiline: [java, python, go]
 default_tag: kube.$kubernetes['namespace_name']
 processors:
   - {type: redact}
