@@ -4,12 +4,13 @@
 ARG GO_IMAGE=golang:1.26-bookworm
 ARG FLUENT_BIT_IMAGE=fluent/fluent-bit:5.1.1
 ARG INIT_IMAGE=busybox:1.37-musl
+# BuildKit sets BUILDPLATFORM. Older buildah does not, so make passes this.
+ARG BUILDER_PLATFORM=${BUILDPLATFORM}
 
 # The builder runs natively and cross-compiles. The later stages only copy, so nothing is emulated.
-FROM --platform=${BUILDPLATFORM} ${GO_IMAGE} AS builder
-ARG BUILDARCH
+FROM --platform=${BUILDER_PLATFORM} ${GO_IMAGE} AS builder
 ARG TARGETARCH
-RUN if [ "$TARGETARCH" != "$BUILDARCH" ]; then \
+RUN if [ "$TARGETARCH" != "$(go env GOHOSTARCH)" ]; then \
         apt-get update && apt-get install --yes --no-install-recommends "crossbuild-essential-$TARGETARCH"; \
     fi
 WORKDIR /src

@@ -98,7 +98,8 @@ dist:
 	build/dist.sh $(VERSION) $(foreach arch,$(ARCHES),$(arch):$(if $(filter $(NATIVE),$(arch)),$(CC),$(CC_$(arch))))
 
 # Each image is tagged VERSION-ARCH, and that for this machine also VERSION.
-image = $(DOCKER) build $(IMAGE_FLAGS) --platform linux/$* --build-arg VERSION=$(VERSION) --target $(1) \
+image = $(DOCKER) build $(IMAGE_FLAGS) --platform linux/$* --target $(1) \
+	--build-arg VERSION=$(VERSION) --build-arg BUILDER_PLATFORM=linux/$(NATIVE) \
 	-t $(2):$(VERSION)-$* $(if $(filter $(NATIVE),$*),-t $(2):$(VERSION)) .
 
 images: $(addprefix images-,$(ARCHES))
