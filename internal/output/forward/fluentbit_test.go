@@ -37,10 +37,11 @@ func awaitBytes(t *testing.T, peer *fluentbittest.Peer, events []output.Event) (
 	return got
 }
 
-// verifyClients returns the input's keys that make it ask for a client certificate, if this Fluent Bit has them.
+// verifyClients returns the input's keys that make it check a client's certificate. Before version 5,
+// Fluent Bit has no key to demand one.
 func verifyClients(t *testing.T, authorityFile string) []string {
 	if !fluentbittest.IsAtLeast(t, 5, 0) {
-		return nil
+		return []string{"tls.ca_file " + authorityFile}
 	}
 	return []string{"tls.verify_client_cert on", "tls.ca_file " + authorityFile}
 }
@@ -215,7 +216,7 @@ func TestFluentBitRefusalsNameTheirCause(t *testing.T) {
 		{secured, "ssl_ca_cert: " + authority.File, "cannot validate certificate for 127.0.0.1"},
 		{mutual, "ssl_verify: false", "certificate required"},
 	} {
-		if c.peer == mutual && verifyClients(t, authority.File) == nil {
+		if c.peer == mutual && !fluentbittest.IsAtLeast(t, 5, 0) {
 			continue
 		}
 		r := start(t, "%s, heartbeat_interval: 1h, %s", named(c.peer.Addr), c.settings)
