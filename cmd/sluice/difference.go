@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"sluice/internal/record"
 )
@@ -19,6 +20,9 @@ type difference struct {
 
 // differences compares two values, going into maps. Key order and the width of encodings do not count.
 func differences(path string, before, after record.Value) (found []difference) {
+	if bytes.Equal(before, after) {
+		return nil
+	}
 	if before.Kind() != record.Map || after.Kind() != record.Map {
 		if !same(before, after) {
 			found = append(found, difference{path, before, after})
@@ -26,12 +30,17 @@ func differences(path string, before, after record.Value) (found []difference) {
 		return found
 	}
 	below := func(key []byte) string { return strings.TrimPrefix(path+"."+string(key), ".") }
-	added := map[string]record.Value{}
-	afterFields := after.AppendFields(nil)
+	beforeFields := before.AppendFields(make([]record.Field, 0, before.Len()))
+	afterFields := after.AppendFields(make([]record.Field, 0, after.Len()))
+	// Most steps leave the first fields as they are.
+	for len(beforeFields) > 0 && len(afterFields) > 0 && sameBytes(&beforeFields[0], &afterFields[0]) {
+		beforeFields, afterFields = beforeFields[1:], afterFields[1:]
+	}
+	added := make(map[string]record.Value, len(afterFields))
 	for _, field := range afterFields {
 		added[string(field.Key)] = field.Value
 	}
-	for _, field := range before.AppendFields(nil) {
+	for _, field := range beforeFields {
 		found = append(found, differences(below(field.Key), field.Value, added[string(field.Key)])...)
 		delete(added, string(field.Key))
 	}
@@ -41,6 +50,10 @@ func differences(path string, before, after record.Value) (found []difference) {
 		}
 	}
 	return found
+}
+
+func sameBytes(a, b *record.Field) bool {
+	return bytes.Equal(a.Key, b.Key) && bytes.Equal(a.Value, b.Value)
 }
 
 func same(a, b record.Value) bool {
@@ -60,17 +73,24 @@ func shown(value record.Value) string {
 	if value == nil {
 		return "nothing"
 	}
-	text := []rune(string(value.AppendJSON(nil)))
-	if len(text) > longestShown {
-		return printable(fmt.Sprintf("%s... (%d more characters)", string(text[:longestShown]), len(text)-longestShown))
+	text := value.AppendJSON(make([]byte, 0, len(value)+len(value)/4+8))
+	end := 0
+	for range longestShown {
+		_, size := utf8.DecodeRune(text[end:])
+		end += size
+	}
+	if end < len(text) {
+		text = fmt.Appendf(text[:end], "... (%d more characters)", utf8.RuneCount(text[end:]))
 	}
 	return printable(string(text))
 }
 
 // printable keeps text from a record from steering the terminal.
 func printable(text string) string {
-	if strings.ContainsFunc(text, func(c rune) bool { return !unicode.IsPrint(c) }) {
-		return strconv.Quote(text)
+	for _, c := range text {
+		if (c < ' ' || c > '~') && !unicode.IsPrint(c) {
+			return strconv.Quote(text)
+		}
 	}
 	return text
 }

@@ -29,9 +29,13 @@ statement decided each route, and the peer, collection or file that it would rea
 			if err != nil {
 				return err
 			}
-			out := bufio.NewWriter(cmd.OutOrStdout())
+			out := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
+			var batch record.Batch
 			err = in.eachPreviewed(cmd.Context(), p, paths, cmd.ErrOrStderr(), func(e entry) error {
-				narrator{out: out, story: p.Explain(e.tag, e.data)}.tell(e)
+				story := p.Explain(e.tag, e.data)
+				batch.Read(e.data, time.Now())
+				narrator{out: out, story: &story}.tell(e, batch.Records[0].View())
+				batch.Reset()
 				return nil
 			}, func(e entry) {
 				narrator{out: out}.say("%s: dropped by the pod's fluentbit.io/exclude annotation", e.at)
@@ -46,13 +50,13 @@ statement decided each route, and the peer, collection or file that it would rea
 
 // narrator writes one record's story.
 type narrator struct {
-	out    io.Writer
-	story  pipeline.Story
+	out    *bufio.Writer // its Flush reports errors
+	story  *pipeline.Story
 	indent string
 }
 
 func (n narrator) say(format string, args ...any) {
-	fmt.Fprintln(n.out, n.indent+printable(fmt.Sprintf(format, args...)))
+	_, _ = n.out.WriteString(n.indent + printable(fmt.Sprintf(format, args...)) + "\n")
 }
 
 func (n narrator) deeper() narrator {
@@ -60,10 +64,8 @@ func (n narrator) deeper() narrator {
 	return n
 }
 
-func (n narrator) tell(e entry) {
-	var batch record.Batch
-	batch.Read(e.data, time.Now())
-	n.say("%s, tag %s: %s", e.at, e.tag.Text, shown(batch.Records[0].View().AppendBody(nil)))
+func (n narrator) tell(e entry, arrived *record.View) {
+	n.say("%s, tag %s: %s", e.at, e.tag.Text, shown(arrived.AppendBody(nil)))
 	n.indent = "  "
 	n.tellStage("")
 	for _, route := range n.story.Routes {

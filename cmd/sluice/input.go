@@ -47,6 +47,8 @@ type input struct {
 	json   record.JSONReader
 	events file.Decoder
 	body   []byte
+	// block is the unused rest of the memory that entries are cut from.
+	block []byte
 }
 
 func (in *input) addFlags(cmd *cobra.Command) {
@@ -79,12 +81,13 @@ func (in *input) each(ctx context.Context, paths []string, stderr io.Writer, vis
 		paths = []string{"-"}
 	}
 	// A goroutine reads, since a read from a terminal or pipe can be neither timed nor interrupted.
-	entries := make(chan entry, 16)
+	entries := make(chan []entry, 4)
 	var readErr error
 	go func() {
 		defer close(entries)
 		for _, path := range paths {
-			if readErr = in.read(path, stderr, entries); readErr != nil {
+			readErr = in.read(path, stderr, entries)
+			if readErr != nil {
 				return
 			}
 		}
@@ -95,11 +98,14 @@ func (in *input) each(ctx context.Context, paths []string, stderr io.Writer, vis
 	for ctx.Err() == nil {
 		var err error
 		select {
-		case e, more := <-entries:
+		case batch, more := <-entries:
 			if !more {
 				return errors.Join(readErr, idle())
 			}
-			last, err = e.at, visit(e)
+			for i := 0; i < len(batch) && err == nil; i++ {
+				last = batch[i].at
+				err = visit(batch[i])
+			}
 		case <-pause.C:
 			err = idle()
 		case <-ctx.Done():
@@ -114,14 +120,20 @@ func (in *input) each(ctx context.Context, paths []string, stderr io.Writer, vis
 	return errors.Join(fmt.Errorf("interrupted after %s", last), idle())
 }
 
-func (in *input) read(path string, stderr io.Writer, entries chan<- entry) error {
+func (in *input) read(path string, stderr io.Writer, entries chan<- []entry) error {
 	lines, err := openLines(path)
 	if err != nil {
 		return err
 	}
 	defer lines.close() //nolint:errcheck // only read from
 	tag := in.tagFor(path)
+	var batch []entry
 	for {
+		// Entries are handed over together, but before any read that could wait.
+		if len(batch) > 0 && !lines.hasLineReady() {
+			entries <- batch
+			batch = make([]entry, 0, len(batch))
+		}
 		line, err := lines.next()
 		switch {
 		case errors.Is(err, io.EOF):
@@ -140,7 +152,7 @@ func (in *input) read(path string, stderr io.Writer, entries chan<- entry) error
 			fmt.Fprintf(stderr, "%s: skipped: %v\n", lines.at, err)
 			continue
 		}
-		entries <- e
+		batch = append(batch, e)
 	}
 }
 
@@ -159,7 +171,8 @@ func (in *input) decode(line []byte, e *entry) (err error) {
 	case formatText:
 		in.body = msgp.AppendStringFromBytes(msgp.AppendString(msgp.AppendMapHeader(in.body[:0], 1), "log"), line)
 	case formatJSON:
-		if in.body, err = in.json.Append(in.body[:0], line); err == nil && record.Value(in.body).Kind() != record.Map {
+		in.body, err = in.json.Append(in.body[:0], line)
+		if err == nil && record.Value(in.body).Kind() != record.Map {
 			err = errors.New("not a JSON object")
 		}
 		if err != nil {
@@ -170,12 +183,17 @@ func (in *input) decode(line []byte, e *entry) (err error) {
 		if err != nil {
 			return err
 		}
-		if stamp, in.body = event.Time, append(in.body[:0], event.Body...); !in.retag {
+		stamp, in.body = event.Time, append(in.body[:0], event.Body...)
+		if !in.retag {
 			e.tag = event.Tag
 		}
 	}
-	const entryHeader = 16
-	e.data = record.AppendEntry(slices.Grow(e.data, entryHeader+len(in.body)), stamp, in.body)
+	const entryHeader, blockSize = 16, 32 << 10
+	if size := entryHeader + len(in.body); size > cap(in.block) {
+		in.block = make([]byte, 0, max(size, blockSize))
+	}
+	data := record.AppendEntry(in.block, stamp, in.body)
+	e.data, in.block = slices.Clip(data), data[len(data):]
 	return nil
 }
 

@@ -36,7 +36,8 @@ func openLines(path string) (*lineReader, error) {
 	opened, name := os.Stdin, "standard input"
 	if path != "-" {
 		var err error
-		if opened, err = os.Open(path); err != nil {
+		opened, err = os.Open(path)
+		if err != nil {
 			return nil, err
 		}
 		name = path
@@ -46,6 +47,12 @@ func openLines(path string) (*lineReader, error) {
 
 var errLineTooLong = fmt.Errorf("the line is longer than %d MiB", longestLine>>20)
 
+// hasLineReady reports whether next would return without reading from the input.
+func (r *lineReader) hasLineReady() bool {
+	buffered, _ := r.reader.Peek(r.reader.Buffered()) // these bytes are there
+	return bytes.IndexByte(buffered, '\n') >= 0
+}
+
 // next returns the next line without its ending, valid until the next call, or io.EOF.
 // After errLineTooLong, reading can go on.
 func (r *lineReader) next() ([]byte, error) {
@@ -53,7 +60,8 @@ func (r *lineReader) next() ([]byte, error) {
 	r.at.line++
 	for length := 0; ; {
 		piece, err := r.reader.ReadSlice('\n')
-		if length += len(piece); length <= longestLine {
+		length += len(piece)
+		if length <= longestLine {
 			r.line = append(r.line, piece...)
 		}
 		switch {

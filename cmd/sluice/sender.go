@@ -19,6 +19,7 @@ type sender struct {
 
 	tags   []record.Tag // in order of first appearance
 	chunks map[record.Tag][]byte
+	spare  []byte // the memory of a chunk that is flushed
 	size   int
 	first  position // of the oldest entry that waits
 }
@@ -27,11 +28,14 @@ func (s *sender) add(e entry) error {
 	if s.size == 0 {
 		s.first, s.chunks = e.at, map[record.Tag][]byte{}
 	}
-	if s.chunks[e.tag] == nil {
+	chunk := s.chunks[e.tag]
+	if chunk == nil {
 		s.tags = append(s.tags, e.tag)
+		chunk, s.spare = s.spare[:0], nil
 	}
-	s.chunks[e.tag] = append(s.chunks[e.tag], e.data...)
-	if s.size += len(e.data); s.size >= chunkBytes {
+	s.chunks[e.tag] = append(chunk, e.data...)
+	s.size += len(e.data)
+	if s.size >= chunkBytes {
 		return s.flush()
 	}
 	return nil
@@ -40,6 +44,7 @@ func (s *sender) add(e entry) error {
 // flush returns once the entries are delivered, since the queues end with the command.
 func (s *sender) flush() error {
 	for _, tag := range s.tags {
+		s.spare = s.chunks[tag]
 		if s.instance.Flush(tag, s.chunks[tag]) {
 			continue
 		}

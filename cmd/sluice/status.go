@@ -60,7 +60,8 @@ func (s *status) Write(text []byte) (int, error) {
 
 // advance counts one record.
 func (s *status) advance(at position) {
-	if s.records++; s.columns == 0 || time.Since(s.shown) < progressInterval {
+	s.records++
+	if s.columns == 0 || time.Since(s.shown) < progressInterval {
 		return
 	}
 	s.mu.Lock()
