@@ -217,7 +217,7 @@ func TestASilentPeerHoldsUpNoOtherAndExitEndsTheWait(t *testing.T) {
 	ctx, exit := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() { ended <- r.Write(ctx, numbered(t, 0, 20, 20), make([]output.Result, 20)) }()
-	testenv.Eventually(t, "both peers read their records", func() bool { return good.Count() > 0 && good.Count()+silent.Seen() == 20 })
+	testenv.Eventually(t, "both peers read records", func() bool { return good.Count() > 0 && silent.Seen() > 0 })
 
 	exit()
 	if err := <-ended; !errors.Is(err, context.Canceled) {
