@@ -117,7 +117,7 @@ func TestEachMessageClosesItsGroup(t *testing.T) {
 	}
 }
 
-// serveRaw runs a peer that hands each connection to serve, one at a time.
+// serveRaw runs a peer that hands each connection to serve, in a goroutine of its own.
 func serveRaw(t testing.TB, serve func(net.Conn)) (address string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -130,8 +130,10 @@ func serveRaw(t testing.TB, serve func(net.Conn)) (address string) {
 			if err != nil {
 				return
 			}
-			serve(conn)
-			conn.Close()
+			go func() {
+				defer conn.Close()
+				serve(conn)
+			}()
 		}
 	}()
 	return listener.Addr().String()
