@@ -46,7 +46,7 @@ func withoutRepeats(fields []Field) []Field {
 	for i := range fields {
 		bit := keyBit(fields[i].Key)
 		if seen&bit != 0 {
-			if earlier := search(fields[:i], fields[i].Key); earlier >= 0 {
+			if earlier := searchLast(fields[:i], fields[i].Key); earlier >= 0 {
 				fields[earlier].Value, repeats = nil, true
 			}
 		}
@@ -85,7 +85,22 @@ func withoutDeleted(fields []Field) []Field {
 	return slices.DeleteFunc(fields, func(f Field) bool { return f.deleted() })
 }
 
+// search finds a key, which only deleted fields may share with a later one. It starts at the front, where
+// the fields that arrived are: routes and quotas read those, and each field passed over is a cache line.
 func search(fields []Field, key []byte) int {
+	for i := range fields {
+		if !bytes.Equal(fields[i].Key, key) {
+			continue
+		}
+		if fields[i].deleted() {
+			return searchLast(fields, key)
+		}
+		return i
+	}
+	return -1
+}
+
+func searchLast(fields []Field, key []byte) int {
 	for i := len(fields) - 1; i >= 0; i-- {
 		// Most keys of the right length differ in their last byte, which spares the call.
 		candidate := fields[i].Key

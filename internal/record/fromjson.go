@@ -1,15 +1,16 @@
 package record
 
 import (
-	"bytes"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"math/bits"
 	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
 	"unsafe"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tinylib/msgp/msgp"
 )
 
@@ -199,33 +200,56 @@ func (r *JSONReader) readString(i int) int {
 
 // readEscapedString reads the string at start, which is plain up to i.
 func (r *JSONReader) readEscapedString(start, i int) int {
-	for peek(r.text, i) != '"' {
-		length := escapeLength(r.text[i:])
-		if length == 0 {
+	text := r.text
+	unquoted := append(r.unquoted[:0], text[start+1:i]...)
+	for peek(text, i) != '"' {
+		if peek(text, i) != '\\' {
 			return r.failAt(i)
 		}
-		i = skipPlain(r.text, i+length)
+		end := i + len(`\n`)
+		if character := shortEscapes[peek(text, i+1)]; character != 0 {
+			unquoted = append(unquoted, character)
+		} else {
+			unquoted, end = appendCodePoint(unquoted, text, i)
+		}
+		if end == failed {
+			return r.failAt(i)
+		}
+		i = skipPlain(text, end)
+		unquoted = append(unquoted, text[end:i]...)
 	}
-	r.unquoted, _ = jsontext.AppendUnquote(r.unquoted[:0], r.text[start:i+1]) // only invalid UTF-8 is left to complain of
-	r.out = msgp.AppendStringFromBytes(r.out, r.unquoted)
+	r.unquoted = unquoted
+	r.out = msgp.AppendStringFromBytes(r.out, unquoted)
 	return i + 1
 }
 
-// escapeLength returns the length of the escape that text starts with, or 0.
-func escapeLength(text []byte) int {
-	if peek(text, 0) != '\\' {
-		return 0
+// shortEscapes gives the character that a backslash and a letter stand for, or 0.
+var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+
+const codeUnitLength = len(`\u00e9`)
+
+// appendCodePoint appends the character that one \u escape at i, or a pair, stands for, and returns where
+// that ends, or failed. Half a surrogate pair becomes U+FFFD.
+func appendCodePoint(dst, text []byte, i int) (_ []byte, end int) {
+	first, ok := readCodeUnit(text[i:])
+	if !ok {
+		return dst, failed
 	}
-	switch peek(text, 1) {
-	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
-		return len(`\n`)
-	case 'u':
-		const length = len(`\u00e9`)
-		if len(text) >= length && len(bytes.TrimLeft(text[2:length], "0123456789abcdefABCDEF")) == 0 {
-			return length
-		}
+	end = i + codeUnitLength
+	second, ok := readCodeUnit(text[end:])
+	if pair := utf16.DecodeRune(first, second); ok && pair != utf8.RuneError {
+		return utf8.AppendRune(dst, pair), end + codeUnitLength
 	}
-	return 0
+	return utf8.AppendRune(dst, first), end
+}
+
+func readCodeUnit(text []byte) (unit rune, ok bool) {
+	if len(text) < codeUnitLength || text[0] != '\\' || text[1] != 'u' {
+		return 0, false
+	}
+	var decoded [2]byte
+	_, err := hex.Decode(decoded[:], text[2:codeUnitLength])
+	return rune(binary.BigEndian.Uint16(decoded[:])), err == nil
 }
 
 // skipPlain returns the place of the first quote, backslash or control character from i on, or the

@@ -42,6 +42,7 @@ func TestJSONOfWhatJSONLacks(t *testing.T) {
 func FuzzJSON(f *testing.F) {
 	longInteger := regexp.MustCompile(`\d{19}`) // it may become text
 	f.Add([]byte(` { "a long key, é" : "and a \"longer\" value\\" , "b" : [ -0.5E-3 , false ] } `))
+	f.Add([]byte(`"\ud83d\ude42 \ude42\ud83d\u0041 \u0000\/\b\f\n\r\t"`))
 	f.Add([]byte(`{"a":[1,-2,3.5e3,"\u00e9\ud83d",null,true],"a":{}}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		packed, err := record.AppendFromJSON(nil, text)
