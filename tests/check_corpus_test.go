@@ -58,6 +58,7 @@ var checkCorpus = map[string]struct {
 	"misspelt net key":          {classicFile(classicOutput + "    net.keepalve off\n"), `did you mean "net.keepalive"`},
 	"bad log level":             {classicFile(classicOutput + "    Log_Level verbose\n"), "takes only"},
 	"bad size":                  {classicFile(classicOutput + "    storage.total_limit_size 2GiB\n"), "takes only"},
+	"bad flush":                 {classicFile("[SERVICE]\n    Flush 0\n" + classicOutput), "above 0"},
 	"bad storage.sync":          {classicFile("[SERVICE]\n    storage.sync always\n" + classicOutput), "takes only"},
 	"include":                   {files{"main.conf": "@INCLUDE parts/*\n", "parts/a": classicOutput, "parts/.a.swp": "\x01"}, ""},
 	"include of no match":       {classicFile(classicOutput + "@INCLUDE parts/*.conf\n"), "no file matches"},

@@ -97,7 +97,8 @@ func expectAgreement(t *testing.T, f files) bool {
 		t.Errorf("check refuses what Fluent Bit runs: %q\n%s", f, errors)
 	case runs && errors == nil:
 		for _, id := range ids {
-			if !strings.Contains(id, "\n") && !strings.Contains(log, "[output:sluice:"+id+"] started") {
+			loggedAsItIs := strconv.Quote(id) == `"`+id+`"`
+			if loggedAsItIs && !strings.Contains(log, "[output:sluice:"+id+"] started") {
 				t.Errorf("only check finds an instance %q in %q", id, f)
 			}
 		}

@@ -27,6 +27,7 @@ var (
 // hostValues has the values that Fluent Bit takes for those of its keys where it refuses some.
 var hostValues = map[string]struct{ pattern, advice string }{
 	"log_level":                {`off|error|warn|warning|info|debug|trace`, "off, error, warn, info, debug or trace"},
+	"flush":                    {`\+?0*(\.0*)?[1-9].*`, "a number of seconds above 0"},
 	"storage.type":             {`memory|memrb|filesystem`, "memory, memrb or filesystem"},
 	"storage.sync":             {`normal|full`, "normal or full"},
 	"storage.total_limit_size": {`off|no|false|[\d. ]*\d([kmg]b?)?`, "a size such as 500M or 2GB"},
@@ -53,7 +54,7 @@ func (s section) hostWillFail(key fluentconf.Key, message string) {
 func (s section) checkService() {
 	for _, key := range s.Keys {
 		switch {
-		case key.Name == "log_level" || key.Name == "storage.sync":
+		case slices.Contains([]string{"flush", "log_level", "storage.sync"}, key.Name):
 			s.checkHostKey(key)
 		case !key.Nested && (key.Name == "telemetry" || strings.HasPrefix(key.Name, "telemetry.")):
 			s.hostWillFail(key, "Fluent Bit takes it only as a nested telemetry block, in YAML")

@@ -25,7 +25,8 @@ var (
 
 	registration = fluentbit.Registration{Fill: func(definition unsafe.Pointer) {
 		description := "Route, throttle, process and deliver logs (" + version.String() + ")"
-		output.FLBPluginRegisterWithConfigMap(definition, "sluice", description, fluentbit.NewConfigMap(pipeline.AcceptedKeys()))
+		keys := fluentbit.NewConfigMap(pipeline.AcceptedKeys())
+		output.FLBPluginRegisterWithOptions(definition, output.WithName("sluice"), output.WithDescription(description), output.WithConfigMap(keys))
 	}}
 )
 
