@@ -38,7 +38,8 @@ service:
 serviceMonitor:
   enabled: true # where the Prometheus Operator is installed
   additionalEndpoints:
-    - {port: sluice-metrics, path: /metrics}
+    # honorLabels keeps the agent's own namespace from replacing the tenant's in the namespace label.
+    - {port: sluice-metrics, path: /metrics, honorLabels: true}
 
 # It runs as root, who owns the node's log files, but with none of root's capabilities.
 securityContext:

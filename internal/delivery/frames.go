@@ -8,11 +8,12 @@ import (
 	"sluice/internal/record"
 )
 
-// In a frame, an event is a byte of these flags, its id, its tag if that is new, and a stored record.
+// In a frame, an event is a byte of these flags, its id, its tag and its namespace if they are new, and a stored record.
 // The flags are a stored format.
 const (
 	newTag = 1 << iota
 	reemittedTag
+	newNamespace
 )
 
 const eventHeadSize = 1 + len(output.Event{}.ID)
@@ -22,6 +23,7 @@ type frameWriter struct {
 	frame     queue.Frame
 	remaining int // an estimate of the bytes still to come
 	tag       string
+	namespace string
 	records   record.StoredWriter
 }
 
@@ -41,6 +43,9 @@ func (w *frameWriter) add(frames []queue.Frame, event *output.Event) []queue.Fra
 	if w.frame.Records == 0 || event.Tag.Text != w.tag {
 		flags |= newTag
 	}
+	if w.frame.Records == 0 || event.Namespace != w.namespace {
+		flags |= newNamespace
+	}
 	if event.Tag.Reemitted {
 		flags |= reemittedTag
 	}
@@ -49,6 +54,11 @@ func (w *frameWriter) add(frames []queue.Frame, event *output.Event) []queue.Fra
 		data = record.AppendSized(data, event.Tag.Text)
 		w.frame.Size += len(event.Tag.Text)
 		w.tag = event.Tag.Text
+	}
+	if flags&newNamespace != 0 {
+		data = record.AppendSized(data, event.Namespace)
+		w.frame.Size += len(event.Namespace)
+		w.namespace = event.Namespace
 	}
 	w.frame.Data = w.records.Append(data, event.Record)
 	w.frame.Records++
@@ -109,7 +119,7 @@ func encodePartitions(events []output.Event, names []string) (frames []queue.Fra
 type frameReader struct {
 	batch  record.Batch
 	events []output.Event
-	tags   map[string]string // so that each distinct tag is allocated once
+	tags   map[string]string // so that each distinct tag and namespace is allocated once
 }
 
 // read appends the events of a frame that should have that many records. After an error it has appended none.
@@ -128,7 +138,7 @@ func (r *frameReader) read(data []byte, records int) error {
 
 func (r *frameReader) readEvents(data []byte) error {
 	records := record.StoredReader{Batch: &r.batch, Data: data}
-	var tag string
+	var tag, namespace string
 	for len(data) > 0 {
 		if len(data) < eventHeadSize {
 			return record.ErrNotStored
@@ -141,11 +151,20 @@ func (r *frameReader) readEvents(data []byte) error {
 			}
 			tag, rest = r.intern(text), after
 		}
+		if flags&newNamespace != 0 {
+			text, after, ok := record.CutSized(rest)
+			if !ok {
+				return record.ErrNotStored
+			}
+			namespace, rest = r.intern(text), after
+		}
 		stored, rest, err := records.Read(rest)
 		if err != nil {
 			return err
 		}
-		r.events = append(r.events, output.Event{Record: stored.View(), Tag: record.Tag{Text: tag, Reemitted: flags&reemittedTag != 0}, ID: id})
+		r.events = append(r.events, output.Event{
+			Record: stored.View(), Tag: record.Tag{Text: tag, Reemitted: flags&reemittedTag != 0}, Namespace: namespace, ID: id,
+		})
 		data = rest
 	}
 	return nil

@@ -31,7 +31,7 @@ func sampleEvents(t testing.TB) (events []output.Event) {
 	batch.Records[6].Root().Set([]byte("deep"), record.Value(strings.Repeat("\x91", 300)+"\x01"))
 	batch.Records[5].Time, batch.Records[6].Time = time.Unix(9, 10).UTC(), time.Unix(9, 10).UTC()
 	for i, r := range batch.Records {
-		events = append(events, output.Event{Record: r.View(), Tag: record.Tag{Text: fmt.Sprint("tag", i/2), Reemitted: i == 1}, ID: [12]byte{11: byte(i)}})
+		events = append(events, output.Event{Record: r.View(), Tag: record.Tag{Text: fmt.Sprint("tag", i/2), Reemitted: i == 1}, Namespace: fmt.Sprint("ns", i/3), ID: [12]byte{11: byte(i)}})
 	}
 	return events
 }
@@ -39,7 +39,7 @@ func sampleEvents(t testing.TB) (events []output.Event) {
 func describe(events []output.Event) (lines []string) {
 	for _, e := range events {
 		v := e.Record
-		lines = append(lines, fmt.Sprintf("%v %x %v %x %x %x %v %q", e.Tag, e.ID, v.Time, v.AppendBody(nil), v.AppendPortableBody(nil),
+		lines = append(lines, fmt.Sprintf("%v %q %x %v %x %x %x %v %q", e.Tag, e.Namespace, e.ID, v.Time, v.AppendBody(nil), v.AppendPortableBody(nil),
 			v.AppendAllMetadata(nil), v.Group, v.Source.Tag().Text))
 	}
 	return lines
@@ -67,13 +67,13 @@ func TestEventsComeOutOfAFrameAsTheyWentIn(t *testing.T) {
 func TestTheStoredFormOfEvents(t *testing.T) {
 	events := sampleEvents(t)
 	events[6].Record = events[5].Record
-	want := "0300000000000000000000000104746167300f0100000000000000000000000081a1730181a87265736f757263650281a16d018101610402" +
+	want := "070000000000000000000000010474616730036e73300f0100000000000000000000000081a1730181a87265736f757263650281a16d018101610402" +
 		"01000000000000000000000002047461673120020000000000000000000000df00000002a16101c4016102" +
-		"0000000000000000000000000300030000000000000000000000df00000001016428d7000000000100000002" +
+		"04000000000000000000000003036e733100030000000000000000000000df00000001016428d7000000000100000002" +
 		"0100000000000000000000000504746167321109000000000000000a000000696b7562652e7661722e6c6f672e636f6e7461696e6572732e" +
 		"7765625f73686f705f6170702d" + strings.Repeat("30", 64) + "2e6c6f6783016e04010a6b756265726e65746573980381a8706f645f6e616d65d95a" +
 		strings.Repeat("70", 90) + "067061727365643ec70cff000000080000000000000007" +
-		"0100000000000000000000000604746167331009000000000000000a00000083016e04010a6b756265726e657465739903ae01" +
+		"050000000000000000000000060474616733036e73321009000000000000000a00000083016e04010a6b756265726e657465739903b201" +
 		"067061727365643ec70cff000000080000000000000007"
 	if got := fmt.Sprintf("%x", encodeFrames(slices.Delete(events, 4, 5)[1:], nil)[0].Data); got != want {
 		t.Errorf("got %s", got)

@@ -13,26 +13,28 @@ import (
 type senderMetrics struct {
 	addressed, delivered, setAside, diverted, retried prometheus.Counter
 	invalid, overflowed, damaged, damagedFrames       prometheus.Counter
+	deliveredBytes                                    prometheus.Counter
 	pending, records, bytes, limit, age, full         prometheus.Gauge
 }
 
 func newSenderMetrics(all *telemetry.Metrics, name string) senderMetrics {
 	return senderMetrics{
-		addressed:     all.OutputRecords.WithLabelValues(name),
-		delivered:     all.OutputDelivered.WithLabelValues(name),
-		setAside:      all.OutputSetAside.WithLabelValues(name),
-		diverted:      all.OutputDiverted.WithLabelValues(name),
-		retried:       all.OutputRetried.WithLabelValues(name),
-		invalid:       all.OutputDropped.WithLabelValues(name, "invalid"),
-		overflowed:    all.OutputDropped.WithLabelValues(name, "queue_full"),
-		damaged:       all.OutputDropped.WithLabelValues(name, "damaged"),
-		damagedFrames: all.QueueDamaged.WithLabelValues(name),
-		pending:       all.OutputPending.WithLabelValues(name),
-		records:       all.QueueRecords.WithLabelValues(name),
-		bytes:         all.QueueBytes.WithLabelValues(name),
-		limit:         all.QueueLimit.WithLabelValues(name),
-		age:           all.QueueAge.WithLabelValues(name),
-		full:          all.QueueFull.WithLabelValues(name),
+		addressed:      all.OutputRecords.WithLabelValues(name),
+		delivered:      all.OutputDelivered.WithLabelValues(name),
+		deliveredBytes: all.OutputBytes.WithLabelValues(name),
+		setAside:       all.OutputSetAside.WithLabelValues(name),
+		diverted:       all.OutputDiverted.WithLabelValues(name),
+		retried:        all.OutputRetried.WithLabelValues(name),
+		invalid:        all.OutputDropped.WithLabelValues(name, telemetry.DroppedAsInvalid),
+		overflowed:     all.OutputDropped.WithLabelValues(name, telemetry.DroppedFromFullQueue),
+		damaged:        all.OutputDropped.WithLabelValues(name, telemetry.DroppedAsDamaged),
+		damagedFrames:  all.QueueDamaged.WithLabelValues(name),
+		pending:        all.OutputPending.WithLabelValues(name),
+		records:        all.QueueRecords.WithLabelValues(name),
+		bytes:          all.QueueBytes.WithLabelValues(name),
+		limit:          all.QueueLimit.WithLabelValues(name),
+		age:            all.QueueAge.WithLabelValues(name),
+		full:           all.QueueFull.WithLabelValues(name),
 	}
 }
 
@@ -41,8 +43,8 @@ type tally [output.Dropped + 1]int
 
 func (t tally) settled() int { return t[output.Delivered] + t[output.SetAside] + t[output.Dropped] }
 
-// count adds the results of a write.
-func (m *senderMetrics) count(results tally, diverted bool) {
+// count adds the results of a write, which delivered that many bytes.
+func (m *senderMetrics) count(results tally, bytes int64, diverted bool) {
 	m.pending.Sub(float64(results.settled()))
 	m.invalid.Add(float64(results[output.Dropped]))
 	if diverted {
@@ -50,6 +52,7 @@ func (m *senderMetrics) count(results tally, diverted bool) {
 		return
 	}
 	m.delivered.Add(float64(results[output.Delivered]))
+	m.deliveredBytes.Add(float64(bytes))
 	m.setAside.Add(float64(results[output.SetAside]))
 }
 

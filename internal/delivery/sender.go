@@ -76,6 +76,7 @@ func (c *Core) newSender(name string) (*sender, error) {
 		OnDamage: func(cause error, records int) {
 			s.metrics.damagedFrames.Inc()
 			s.metrics.drop(s.metrics.damaged, records)
+			s.countUnreadable(telemetry.DroppedAsDamaged, records)
 			s.damageLog.Fail(cause)
 		},
 	}
@@ -226,7 +227,7 @@ func (s *sender) dropWhileFull() {
 	}
 	s.locked(func() { s.waitFailed = true })
 	for cause := s.queue.Full(); cause != nil; cause = s.queue.Full() {
-		records, ok := s.queue.DropOldest()
+		records, ok := s.dropOldest()
 		if !ok {
 			return
 		}

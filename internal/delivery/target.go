@@ -84,6 +84,9 @@ func (t *target) chain() (chain []*target) {
 
 // report logs and shows how a write went. retried says that its records had failed before.
 func (t *target) report(err error, retried bool) {
+	if err != nil {
+		t.core.scope.Metrics.LastErrors.Set("output", t.Name, err)
+	}
 	if err != nil && !errors.Is(err, output.ErrRefused) {
 		t.up.Set(0)
 		t.downLog.Fail(err)

@@ -146,8 +146,9 @@ func (s *sender) finish(ctx context.Context, w *write, err error) {
 		results[result]++
 	}
 	complete := w.results != nil && results.settled() == len(w.results)
+	bytes := s.countNamespaces(w)
 	s.updateQueue(w)
-	s.metrics.count(results, w.place > 0)
+	s.metrics.count(results, bytes, w.place > 0)
 	if w.reader != nil && len(w.reader.events) <= largestPooledReader {
 		w.reader.reset()
 		frameReaders.Put(w.reader)

@@ -77,6 +77,8 @@ type OrderKeeper interface {
 type Event struct {
 	Record *record.View
 	Tag    record.Tag
+	// Namespace is the one that the record is counted under, whatever the steps did to its fields.
+	Namespace string
 	// ID is unique to this copy of the record and the same on every try, also after a restart.
 	// It has the layout of a MongoDB ObjectId: four bytes of seconds, then eight that count up from
 	// a random start.

@@ -31,13 +31,16 @@ type Agent struct {
 	openLog *telemetry.Trouble
 }
 
+// DefaultID names a section without an Id by its number among the sluice sections, from 0.
+func DefaultID(number int) string { return fmt.Sprintf("sluice.%d", number) }
+
 // Start loads the instance that an [OUTPUT] section describes, or logs why not and returns nil.
 // logs makes a log for a source such as output:sluice:web.
 func (a *Agent) Start(keys config.Keys, host Host, logs func(source string) *slog.Logger) *Instance {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	i := a.load(newSource(keys), host, Options{
-		DefaultID: fmt.Sprintf("sluice.%d", len(a.instances)),
+		DefaultID: DefaultID(len(a.instances)),
 		Log:       func(id string) *slog.Logger { return logs("output:sluice:" + id) },
 	})
 	if i == nil {

@@ -10,6 +10,7 @@ import (
 
 	"sluice/internal/config"
 	"sluice/internal/delivery"
+	"sluice/internal/inspect"
 	"sluice/internal/kubernetes"
 	"sluice/internal/queue"
 	"sluice/internal/record"
@@ -40,6 +41,9 @@ type Instance struct {
 	lock    *os.File
 	journal *state.Journal
 	core    atomic.Pointer[delivery.Core]
+	socket  *inspect.Server // nil without a folder
+
+	taps inspect.Taps
 
 	// mu guards what follows.
 	mu      sync.Mutex
@@ -118,6 +122,9 @@ func (i *Instance) open(inherited *carried) (err error) {
 	if i.watcher != nil {
 		i.watcher.start()
 	}
+	if i.root != "" {
+		i.serveSocket()
+	}
 	return nil
 }
 
@@ -189,6 +196,7 @@ func (i *Instance) Flush(tag record.Tag, chunk []byte) bool {
 		w := g.pipeline.read(ctx, tag, chunk)
 		w.trial = trial
 		w.readContainerLines(number)
+		i.showToTaps(w)
 		w.run()
 		return w
 	})
@@ -207,6 +215,9 @@ func (i *Instance) Close() (lost int) {
 
 // close stops the instance. With keep, it returns the queues in memory that hold records.
 func (i *Instance) close(keep bool) (kept map[string]*queue.Queue, lost int) {
+	if i.socket != nil {
+		i.socket.Close()
+	}
 	if i.watcher != nil {
 		i.watcher.stop()
 	}

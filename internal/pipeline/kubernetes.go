@@ -63,6 +63,7 @@ func (i *Instance) emit(tag string, fill func(batch *record.Batch, number uint64
 		w := g.pipeline.read(ctx, record.Tag{Text: tag}, nil)
 		w.number = number
 		fill(&w.batch, number)
+		i.showToTaps(w)
 		w.run()
 		return w
 	})

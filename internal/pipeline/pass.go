@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"sluice/internal/inspect"
 	"sluice/internal/output"
 	"sluice/internal/process"
 	"sluice/internal/record"
@@ -22,10 +23,14 @@ func (w *pass) run() {
 		p.scope.Metrics.BrokenRecords.Add(float64(broken))
 		p.damage.Fail(errors.New("the chunk is damaged, or a record nests too deeply"), "tag", w.tag.Text, "records", broken)
 	}
+	defer w.countNamespaces()
+	w.noteArrivals()
+	w.tapping.begin(w.arrivals)
 	w.records = append(w.records[:0], w.batch.Records...)
 	w.dropReturned()
 	w.marks = resized(w.marks, len(w.batch.Records))
 	w.records = w.runStage(&p.top, "", w.records, w.marks)
+	w.tapping.keep(w.batch.Records)
 	w.assignRoutes()
 	for _, number := range w.usedRoutes {
 		w.runRoute(number)
@@ -36,12 +41,19 @@ func (w *pass) run() {
 	for _, d := range w.leaving {
 		w.address(d)
 	}
+	w.tapping.end(p, w.tag.Text)
+}
+
+// noteDrop tells the namespace's counts and the taps of a record, or a route's copy, that was dropped.
+func (w *pass) noteDrop(r *record.Record, drop inspect.Drop) {
+	w.arrivals[r.Index].namespace.Drop(drop.Reason, 1)
+	w.tapping.noteDrop(r, drop)
 }
 
 // count adds to a counter, unless this is a trial.
-func (w *pass) count(counter prometheus.Counter, records int) {
+func (w *pass) count(counter prometheus.Counter, amount int) {
 	if !w.trial {
-		counter.Add(float64(records))
+		counter.Add(float64(amount))
 	}
 }
 
@@ -56,6 +68,17 @@ func (w *pass) dropReturned() {
 		w.records = breaker.DropReturned(w.records)
 		if dropped := before - len(w.records); dropped > 0 {
 			w.count(w.pipeline.scope.Metrics.Dropped.WithLabelValues(telemetry.DroppedInLoop), dropped)
+		}
+	}
+	if len(w.records) == len(w.batch.Records) {
+		return
+	}
+	left := w.records
+	for _, r := range w.batch.Records {
+		if len(left) > 0 && left[0] == r {
+			left = left[1:]
+		} else {
+			w.noteDrop(r, inspect.Drop{Reason: telemetry.DroppedInLoop})
 		}
 	}
 }
@@ -83,6 +106,7 @@ func (w *pass) runStage(s *stage, routeName string, records []*record.Record, ma
 				verdict := w.verdicts[next]
 				next++
 				if verdict == throttle.Drop {
+					w.noteDrop(r, inspect.Drop{Reason: telemetry.DroppedByQuota, Route: routeName})
 					continue
 				}
 				if verdict == throttle.Reemit {
@@ -93,7 +117,14 @@ func (w *pass) runStage(s *stage, routeName string, records []*record.Record, ma
 		}
 		records = kept
 	}
-	return s.processors.Run(process.Call{Ctx: w.ctx, Tag: w.tag.Text, Trial: w.trial, Trace: w.story.steps(routeName)}, records)
+	if s.processors.IsEmpty() {
+		return records
+	}
+	call := process.Call{Ctx: w.ctx, Tag: w.tag.Text, Trial: w.trial, Trace: w.story.steps(routeName)}
+	call.OnDrop = func(r *record.Record, reason, label string) {
+		w.noteDrop(r, inspect.Drop{Reason: reason, Route: routeName, By: label})
+	}
+	return s.processors.Run(call, records)
 }
 
 func (w *pass) assignRoutes() {
@@ -107,10 +138,14 @@ func (w *pass) assignRoutes() {
 	for _, r := range w.records {
 		numbers := matcher.Routes(r)
 		w.story.routes(p, r, w.tag.Text, numbers)
+		if len(numbers) == 0 {
+			w.arrivals[r.Index].namespace.Unrouted++
+		}
 		if len(numbers) == 0 && p.defaultRoute >= 0 {
 			w.take(p.defaultRoute, r)
 		} else if len(numbers) == 0 {
 			unrouted++
+			w.noteDrop(r, inspect.Drop{Reason: telemetry.DroppedByDefaultRoute})
 		}
 		for _, number := range numbers {
 			if len(numbers) > 1 && !p.routes[number].processors.IsEmpty() {
@@ -135,9 +170,13 @@ func (w *pass) runRoute(number int) {
 	b := w.pipeline.routes[number]
 	w.count(b.taken, len(w.byRoute[number]))
 	w.routeMarks = slices.Grow(w.routeMarks[:0], len(w.marks))[:len(w.marks)]
+	bytes := 0
 	for _, r := range w.byRoute[number] {
 		w.routeMarks[r.Index] = w.marks[r.Index]
+		bytes += w.arrivals[r.Index].size
 	}
+	w.count(b.takenBytes, bytes)
+	w.tapping.noteRoute(w.byRoute[number], b.name)
 	for _, r := range w.runStage(&b.stage, b.name, w.byRoute[number], w.routeMarks) {
 		w.leaving = append(w.leaving, departure{record: r, route: number, reemittedBy: w.routeMarks[r.Index]})
 	}
@@ -153,7 +192,7 @@ func (w *pass) address(d departure) {
 			w.reemitted = resized(w.reemitted, len(w.marks)*len(w.events))
 		}
 	}
-	event := output.Event{Tag: w.leavingTag(d), Record: d.record.View()}
+	event := output.Event{Tag: w.leavingTag(d), Record: d.record.View(), Namespace: w.arrivals[d.record.Index].namespace.Name}
 	for _, number := range outputs {
 		if once {
 			sent := &w.reemitted[d.record.Index*len(w.events)+number]
@@ -163,6 +202,7 @@ func (w *pass) address(d departure) {
 			*sent = true
 		}
 		w.events[number] = append(w.events[number], event)
+		w.tapping.noteOutput(d.record, w.pipeline.outputs[number].Name, d.reemittedBy != nil)
 		w.story.delivery(w.pipeline, d.route, number, event)
 	}
 }

@@ -20,6 +20,10 @@ type pass struct {
 	trial    bool   // nothing is charged, counted or logged
 	story    *Story // nil unless a record is being explained
 	batch    record.Batch
+	tapping  tapping
+
+	namespaces namespaceFinder
+	arrivals   []arrival // by record index
 
 	records, judged   []*record.Record
 	verdicts          []throttle.Verdict
@@ -94,6 +98,7 @@ func (w *pass) Release() {
 	}
 	w.usedRoutes, w.leaving, w.reemitted, w.story = w.usedRoutes[:0], w.leaving[:0], w.reemitted[:0], nil
 	w.trial = false
+	w.tapping.taps = nil
 	clear(w.tags)
 
 	pool := &w.pipeline.passes

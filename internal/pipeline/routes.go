@@ -17,11 +17,11 @@ const defaultRouteName = "default_route"
 // branch is a built route.
 type branch struct {
 	stage
-	at      config.Node
-	name    string
-	tag     record.Template
-	outputs []int
-	taken   prometheus.Counter
+	at                config.Node
+	name              string
+	tag               record.Template
+	outputs           []int
+	taken, takenBytes prometheus.Counter
 }
 
 func (p *Pipeline) buildRoutes() {
@@ -93,12 +93,13 @@ func (p *Pipeline) buildBranch(actions RouteActions, name string) *branch {
 		outputs.Errorf("is empty; to discard records, use a drop processor or default_route: drop")
 	}
 	return &branch{
-		stage:   p.buildStage(actions.Throttle, actions.Processors, "routes."+name, "routes."+name+".processors"),
-		at:      actions.At,
-		name:    name,
-		tag:     actions.Tag,
-		outputs: p.outputNumbers(actions.Outputs, outputs),
-		taken:   p.scope.Metrics.Routed.WithLabelValues(name),
+		stage:      p.buildStage(actions.Throttle, actions.Processors, "routes."+name, "routes."+name+".processors"),
+		at:         actions.At,
+		name:       name,
+		tag:        actions.Tag,
+		outputs:    p.outputNumbers(actions.Outputs, outputs),
+		taken:      p.scope.Metrics.Routed.WithLabelValues(name),
+		takenBytes: p.scope.Metrics.RoutedBytes.WithLabelValues(name),
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"sync"
 
 	"sluice/internal/config"
@@ -129,21 +128,14 @@ func (g *lastGood) fallBack(s source, roots []state.Root, options Options, pipel
 	return loaded{}
 }
 
-var stateDirLine = regexp.MustCompile(`(?im)^state[_-]?dir *:.*`)
-
-// likelyRoots returns where the last good files of an invalid pipeline may be. Its state_dir line is
-// read by itself, since a mistake elsewhere can keep the file from being read at all.
+// likelyRoots returns where the last good files of an invalid pipeline may be.
 func (s source) likelyRoots(invalid loaded, storagePath string) []state.Root {
 	dirs := []string{string(invalid.pipeline.settings.StateDir)}
 	var report config.Report
 	for _, entry := range report.FromKeys(s.keys, []string{"state_dir"}) {
 		dirs = append(dirs, entry.Value.Text())
 	}
-	if line := stateDirLine.FindString(invalid.files.read.Files[s.configFile]); line != "" {
-		var settings Settings
-		report.FileText(s.configFile, []byte(line)).Decode(&settings)
-		dirs = append(dirs, string(settings.StateDir))
-	}
+	dirs = append(dirs, string(readLine(stateDirLine, s.configFile, invalid.files.read.Files[s.configFile]).StateDir))
 	var roots []state.Root
 	for _, dir := range dirs {
 		roots = append(roots, state.Root(dir))

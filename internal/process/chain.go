@@ -2,6 +2,7 @@ package process
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"sluice/internal/record"
@@ -21,8 +22,11 @@ type Call struct {
 	Trial bool
 	// Trace, if set, is told what each step did to each record.
 	Trace func(StepTrace)
+	// OnDrop, if set, is told of each record that a step drops, with the reason that metrics give.
+	OnDrop func(r *record.Record, reason, label string)
 
-	everywhere bool // see Chain.Redact
+	everywhere bool                // see Chain.Redact
+	onSecret   func(secret []byte) // see Chain.LookAhead
 }
 
 // StepTrace is what one step did to one record.
@@ -38,6 +42,17 @@ type StepTrace struct {
 
 // IsEmpty reports whether the chain has no steps.
 func (c *Chain) IsEmpty() bool { return c == nil || len(c.steps) == 0 }
+
+// Steps yields the label and the type of each step.
+func (c *Chain) Steps() iter.Seq2[string, string] {
+	return func(yield func(label, typeName string) bool) {
+		for i := 0; !c.IsEmpty() && i < len(c.steps); i++ {
+			if !yield(c.steps[i].label, c.steps[i].typeName) {
+				return
+			}
+		}
+	}
+}
 
 // Run takes the records of one batch through each step in turn. It returns those that were not
 // dropped, in order, in the same slice.

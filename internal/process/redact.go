@@ -26,12 +26,14 @@ type redactor struct {
 
 func (w *redactor) begin(p *pass) {
 	w.pass = p
+	w.masker.onSecret = p.onSecret
 	w.masker.finder.Refill()
 }
 
 func (w *redactor) end() {
 	p, counts := w.pass, w.masker.counts
 	w.pass, w.group, w.maskedGroup = nil, nil, nil
+	w.masker.onSecret = nil
 	clear(w.masker.counts[:])
 	for kind, count := range counts {
 		if count > 0 && !p.Trial {

@@ -11,6 +11,11 @@ import (
 	"sluice/internal/record"
 )
 
+// Redacts reports whether the chain has a redact step.
+func (c *Chain) Redacts() bool {
+	return !c.IsEmpty() && slices.ContainsFunc(c.steps, func(s *step) bool { return s.isSafeguard })
+}
+
 // Redact masks in records whatever the chain's redact steps might, and counts and logs nothing. It is
 // for showing records that have not been through those steps; give it forks if they are to go on.
 // Since earlier steps may move and add fields, it heeds no step's if, fields or except.
@@ -33,8 +38,7 @@ var spareBatches = sync.Pool{New: func() any { return new(record.Batch) }}
 // MaskValue returns the text of the field at path as Redact would leave it. It is for values that are
 // shown in logs and metrics, and is too slow to be called for each record.
 func (c *Chain) MaskValue(path record.Path, value string) string {
-	isSafeguard := func(s *step) bool { return s.isSafeguard }
-	if c.IsEmpty() || !slices.ContainsFunc(c.steps, isSafeguard) || path.IsZero() || path.IsTag() {
+	if !c.Redacts() || path.IsZero() || path.IsTag() {
 		return value
 	}
 	path = record.Path{}.Join(path)

@@ -31,6 +31,8 @@ type masker struct {
 	with   string
 	hash   hash.Hash // nil if secrets become with
 	counts [secrets.KindCount]int
+	// onSecret, if set, is shown each text before it is replaced.
+	onSecret func(secret []byte)
 
 	walker setWalker
 	// A map or list counts its values and not their bytes, so one of them can be replaced by splicing.
@@ -190,10 +192,16 @@ func (m *masker) maskWhole(value record.Value, kind secrets.Kind) {
 
 func (m *masker) fail(value record.Value, err error) {
 	m.err = err
+	if m.onSecret != nil {
+		m.onSecret(value.AsText())
+	}
 	m.replace(value, []byte(m.with))
 }
 
 func (m *masker) appendMask(dst, secret []byte) []byte {
+	if m.onSecret != nil {
+		m.onSecret(secret)
+	}
 	if m.hash == nil {
 		return append(dst, m.with...)
 	}

@@ -45,6 +45,7 @@ type step struct {
 	when            condition.Condition
 	removesSource   bool
 	isSafeguard     bool
+	dropReason      string
 	newWorker       func() worker
 	idle            sync.Pool // of *pass
 
@@ -74,6 +75,7 @@ func newStep(label, typeName string, settings Settings, shared *Shared) *step {
 	case *redactSettings:
 		s.isSafeguard, onFailure = true, "a value could not be searched for secrets, and was masked whole"
 	}
+	s.dropReason = dropReason
 	s.dropped = scope.Metrics.Dropped.WithLabelValues(dropReason)
 	if !common.At.Has("failure_key") {
 		s.trouble = scope.Nuisance(onFailure)
@@ -134,6 +136,9 @@ func (p *pass) run() {
 // afterPanic moves on from the record on which the worker panicked.
 func (p *pass) afterPanic(cause error) {
 	p.panics++
+	if !p.Trial {
+		p.step.scope.Metrics.LastErrors.Set("processor", p.step.label, cause)
+	}
 	p.rollBack()
 	if w, ok := p.worker.(safeguard); ok {
 		err := p.guard(func() { w.afterPanic(p.records[p.next]) })
@@ -201,6 +206,8 @@ func (p *pass) finish(err error) {
 	if !dropped {
 		p.records[p.kept] = r
 		p.kept++
+	} else if p.OnDrop != nil {
+		p.OnDrop(r, p.step.dropReason, p.step.label)
 	}
 	if trace != nil {
 		trace.Dropped, trace.After, trace.TimeAfter = dropped, r.View().AppendBody(nil), r.Time
@@ -231,6 +238,7 @@ func (p *pass) report() {
 	}
 	if p.failures > 0 {
 		s.failures.Add(float64(p.failures))
+		s.scope.Metrics.LastErrors.Set("processor", s.label, p.firstFailure)
 		if s.trouble != nil {
 			s.trouble.Fail(p.firstFailure, "tag", p.Tag, "records", p.failures)
 			s.lastFailure.Store(new(s.scope.Now()))

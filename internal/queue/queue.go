@@ -225,8 +225,8 @@ func (q *Queue) replace(old []*Entry, frames []Frame) []*Entry {
 	return entries
 }
 
-// DropOldest removes the entry that has waited longest, and returns its number of records.
-func (q *Queue) DropOldest() (records int, ok bool) {
+// TakeOldest takes the oldest entry that nobody has taken, or returns nil.
+func (q *Queue) TakeOldest() *Entry {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	var oldest *Entry
@@ -236,10 +236,9 @@ func (q *Queue) DropOldest() (records int, ok bool) {
 		}
 	}
 	if oldest == nil || !q.loaded {
-		return 0, false
+		return nil
 	}
-	q.remove(q.take(oldest.Partition, 0))
-	return oldest.Records, true
+	return q.take(oldest.Partition, 0)[0]
 }
 
 // Adopt moves everything that waits in another queue, which is in memory and no longer in use, to this one.

@@ -204,7 +204,9 @@ func runModel(t *rapid.T, kind, root string) {
 			model[name] = model[name][1:]
 		},
 		"drop the oldest": func(*rapid.T) {
-			if records, ok := q.DropOldest(); ok {
+			if oldest := q.TakeOldest(); oldest != nil {
+				records := oldest.Records
+				q.Remove([]*Entry{oldest})
 				names := slices.DeleteFunc(slices.Sorted(maps.Keys(model)), func(name string) bool { return len(model[name]) == 0 })
 				// A frame that was joined or cut keeps the age of its first record, so any partition that shrank will do.
 				for _, name := range names {

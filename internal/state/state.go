@@ -132,6 +132,9 @@ func (f Folder) Lock() (*os.File, error) {
 // Journal returns the path of the instance's journal.
 func (f Folder) Journal() string { return f.Path("journal") }
 
+// Socket returns the path at which the instance answers sluice top and sluice tap.
+func (f Folder) Socket() string { return f.Path("inspect.sock") }
+
 // Quotas returns the path of a throttle's counts.
 func (f Folder) Quotas(throttle string) string { return f.Path("quotas-" + FileName(throttle)) }
 

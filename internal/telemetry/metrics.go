@@ -16,8 +16,15 @@ const (
 	DroppedInLoop         = "loop"
 )
 
+// The reasons for which a record leaves a queue undelivered, as values of Metrics.OutputDropped.
+const (
+	DroppedAsInvalid     = "invalid"
+	DroppedFromFullQueue = "queue_full"
+	DroppedAsDamaged     = "damaged"
+)
+
 // Metrics are one instance's series. Label values come from the configuration or from discovery;
-// only QuotaGroups has ones from records, and its user bounds their number.
+// only QuotaGroups and Namespaces have ones from records, and their number is bounded.
 // Hot paths fetch their series once, and add to it once per chunk.
 type Metrics struct {
 	Registry *prometheus.Registry
@@ -26,6 +33,8 @@ type Metrics struct {
 	BrokenRecords prometheus.Counter
 	Dropped       *prometheus.CounterVec // reason
 	Routed        *prometheus.CounterVec // route
+	RoutedBytes   *prometheus.CounterVec // route
+	Namespaces    *Namespaces
 
 	QuotaRecords *prometheus.CounterVec // throttle, quota, result (passed, dropped, reemitted)
 	QuotaGroups  *prometheus.GaugeVec   // throttle, quota, group
@@ -36,6 +45,7 @@ type Metrics struct {
 
 	OutputRecords   *prometheus.CounterVec // output
 	OutputDelivered *prometheus.CounterVec // output
+	OutputBytes     *prometheus.CounterVec // output
 	OutputSetAside  *prometheus.CounterVec // output
 	OutputDiverted  *prometheus.CounterVec // output
 	OutputDropped   *prometheus.CounterVec // output, reason (invalid, queue_full, damaged, lost)
@@ -59,6 +69,9 @@ type Metrics struct {
 	FlushDuration *prometheus.HistogramVec // result (ok, retry)
 	Panics        prometheus.Counter
 
+	// LastErrors are no series, but are shown beside them by sluice top.
+	LastErrors LastErrors
+
 	vectors []*prometheus.MetricVec
 	refresh atomic.Pointer[func()]
 }
@@ -68,6 +81,7 @@ func (m *Metrics) Forget(label, value string) {
 	for _, vector := range m.vectors {
 		vector.DeletePartialMatch(prometheus.Labels{label: value})
 	}
+	m.LastErrors.errors.Delete(labelPair{label, value})
 }
 
 // LabelValues returns the values that a label has in any series.
@@ -117,7 +131,8 @@ func newMetrics(id string) *Metrics {
 		Name: "flush_duration_seconds", Help: "Time that Fluent Bit waited for a flush, by its answer.",
 		Buckets: []float64{.001, .005, .025, .1, .25, .5, 1, 2.5, 5, 10},
 	}, []string{"result"})
-	register(flushDuration)
+	namespaces := newNamespaces()
+	register(flushDuration, namespaces)
 
 	m := &Metrics{
 		Registry: registry,
@@ -126,6 +141,8 @@ func newMetrics(id string) *Metrics {
 		BrokenRecords: counter("records_broken_total", "Records made of unreadable or too deeply nested input.").WithLabelValues(),
 		Dropped:       counter("records_dropped_total", "Records, or a route's copies, that a rule dropped.", "reason"),
 		Routed:        counter("route_records_total", "Records that took a route.", "route"),
+		RoutedBytes:   counter("route_bytes_total", "Size of the records that took a route, as they were received.", "route"),
+		Namespaces:    namespaces,
 
 		QuotaRecords: counter("quota_records_total", "Records judged by a quota, by verdict.", "throttle", "quota", "result"),
 		QuotaGroups:  gauge("quota_group_throttled_records", "Records recently over quota, for the most throttled groups only.", "throttle", "quota", "group"),
@@ -136,6 +153,7 @@ func newMetrics(id string) *Metrics {
 
 		OutputRecords:   counter("output_records_total", "Records addressed to an output, and those that its queue held at the start.", "output"),
 		OutputDelivered: counter("output_delivered_records_total", "Records that an output's destination acknowledged.", "output"),
+		OutputBytes:     counter("output_delivered_bytes_total", "Size of an output's delivered records, as MessagePack.", "output"),
 		OutputSetAside:  counter("output_set_aside_records_total", "Records that an output delivered as __broken_data.", "output"),
 		OutputDiverted:  counter("output_diverted_records_total", "Records that an output's secondary took in its place.", "output"),
 		OutputDropped:   counter("output_dropped_records_total", "Records that left an output's queue undelivered.", "output", "reason"),
