@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"sluice/internal/record"
@@ -83,14 +81,4 @@ func shown(value record.Value) string {
 		text = fmt.Appendf(text[:end], "... (%d more characters)", utf8.RuneCount(text[end:]))
 	}
 	return printable(string(text))
-}
-
-// printable keeps text from a record from steering the terminal.
-func printable(text string) string {
-	for _, c := range text {
-		if (c < ' ' || c > '~') && !unicode.IsPrint(c) {
-			return strconv.Quote(text)
-		}
-	}
-	return text
 }

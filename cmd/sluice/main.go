@@ -1,4 +1,4 @@
-// Command sluice checks, runs and explains pipelines outside Fluent Bit.
+// Command sluice checks, runs and explains pipelines outside Fluent Bit, and looks into running ones.
 package main
 
 import (
@@ -35,6 +35,7 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{HiddenDefaultCmd: true},
 	}
+	root.AddCommand(newTopCommand(), newTapCommand())
 	root.AddCommand(newCheckCommand(), newRunCommand(), newExplainCommand(), newTestCommand(), newReplayCommand(), newTailCommand(), &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",

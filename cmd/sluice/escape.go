@@ -1,0 +1,34 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// printable quotes text that could drive a terminal.
+func printable(text string) string {
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(c rune) bool { return !unicode.IsPrint(c) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+// escapeUnprintable returns JSON that means the same and cannot drive a terminal. JSON itself escapes
+// only the controls below the space, and not those such as U+009B or the marks that turn text around.
+func escapeUnprintable(json []byte) []byte {
+	escaped := make([]byte, 0, len(json))
+	for _, c := range string(json) {
+		if c <= '~' || unicode.IsPrint(c) {
+			escaped = utf8.AppendRune(escaped, c)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, c) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped
+}
