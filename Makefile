@@ -24,7 +24,7 @@ GLIBC := 2.34
 
 BUILD := $(GO) build -trimpath -buildvcs=false -ldflags "-s -w -X sluice/internal/version.release=$(VERSION)"
 
-.PHONY: build demo test test-sharded test-arm64 faults fuzz bench lint clean
+.PHONY: build demo test test-quick test-race test-heavy test-outside test-sharded test-arm64 faults fuzz bench lint clean
 .PHONY: all generate check-glibc install install-programs layer dist images
 
 .DELETE_ON_ERROR:
@@ -40,9 +40,27 @@ build:
 demo: build
 	$(GO) run ./tests/demo -plugin bin/out_sluice.so
 
+# Tests named TestHeavy... compute for long in one goroutine. The race detector would find nothing in
+# them and make them some twenty times slower, so they run without it, and not at all in the edit loop.
+HEAVY := ^TestHeavy
+
+test-quick:
+	$(GO) test -short -skip '$(HEAVY)' ./cmd/... ./internal/... ./plugin/... ./tests/docs
+
+test: SHELL := bash
 test:
-	$(GO) test -race -timeout 40m ./...
-	$(GO) -C tests/manifests test -count=1 ./...
+	@set -o pipefail; $(MAKE) -j1 --silent --keep-going TESTFLAGS=-json test-race test-heavy test-outside | $(GO) run ./tests/summary
+
+test-race:
+	$(GO) test $(TESTFLAGS) -race -timeout 40m -skip '$(HEAVY)' ./cmd/... ./internal/... ./plugin/...
+
+test-heavy:
+	$(GO) test $(TESTFLAGS) -run '$(HEAVY)' $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestHeavy' ./cmd ./internal ./plugin)))
+
+# These run sluice in another process, where this one's race detector would not see it. The soak builds a plugin with its own.
+test-outside:
+	$(GO) test $(TESTFLAGS) -timeout 40m ./tests/...
+	$(GO) -C tests/manifests test $(TESTFLAGS) -count=1 ./...
 
 test-sharded:
 	SLUICE_SHARDED=1 $(GO) test -count=1 -run Sharded ./internal/...

@@ -207,7 +207,7 @@ func (s pathSetting) outcome(t *testing.T, path string) (errors []string, effect
 	return nil, effect
 }
 
-func TestEverySettingReadsEverySpellingOfAPath(t *testing.T) {
+func TestHeavyEverySettingReadsEverySpellingOfAPath(t *testing.T) {
 	all, withEffect := pathSettings(), 0
 	for _, s := range all {
 		t.Run(s.name, func(t *testing.T) {
@@ -241,7 +241,7 @@ func TestEverySettingReadsEverySpellingOfAPath(t *testing.T) {
 }
 
 // The sample records' tag equals their field `name`, so a setting that only reads gives the same for both.
-func TestEverySettingReadsTheTagOrRefusesIt(t *testing.T) {
+func TestHeavyEverySettingReadsTheTagOrRefusesIt(t *testing.T) {
 	mustRead := map[string]bool{"group_by": true, "match_by": true, "hash_key": true, "id_key": true, "if": true, "tag": true, "collection": true}
 	mustRefuse := map[string]bool{"date_keys": true, "object_id_keys": true, "exclude_broken_fields": true, "keys": true}
 	for _, s := range pathSettings() {

@@ -112,7 +112,7 @@ func TestLoadErrorsOfCommonSettings(t *testing.T) {
 }
 
 // Memory stands in for time: a step that encoded the map again for each of its keys would need gigabytes.
-func TestCostGrowsInStepWithTheKeys(t *testing.T) {
+func TestHeavyCostGrowsInStepWithTheKeys(t *testing.T) {
 	const keys = 10_000
 	var pairs []string
 	for i := range keys {

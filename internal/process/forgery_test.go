@@ -64,7 +64,7 @@ func hostileJSON(t *rapid.T, depth int) string {
 	return "{" + strings.Join(pairs, ",") + "}"
 }
 
-func TestNoChainLetsLogTextChangeMetadata(t *testing.T) {
+func TestHeavyNoChainLetsLogTextChangeMetadata(t *testing.T) {
 	var steps []*Chain
 	for _, kind := range []string{"type: parse_json", "type: parse_json, merge: true, overwrite: true", "type: convert, to: string"} {
 		for _, source := range []string{`field: log`, `field: log.app`, `fields: "*"`, `fields: "log.*"`, `path: log, fields: "*"`, `path: app, fields: ".k*"`} {

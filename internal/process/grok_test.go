@@ -96,7 +96,7 @@ func TestGrokPatternsDir(t *testing.T) {
 	checkGrok(t, settings+`, custom_patterns: {WORD: "a"}`, "WARN abc", `"level":"WARN","w":"a"`)
 }
 
-func TestGrokChunkOfPathologicalLines(t *testing.T) {
+func TestHeavyGrokChunkOfPathologicalLines(t *testing.T) {
 	const pairs = 3000
 	// The first is answered by remembering failures. The second is not, and runs into the limits.
 	for _, pattern := range []string{`^(?<run>(a+)+)$`, `^(?<run>(?<part>a|aa)+\k<part>)$`} {

@@ -66,7 +66,7 @@ func TestAtPrefix(t *testing.T) {
 	newRig(t, `{type: parse_json, field: log, merge: true, remove_source: true, at_prefix: ""}`).check(logLine(`{"@a":1,"@kubernetes":2}`), `{"a":1}`)
 }
 
-func TestParseJSONKeepsRecordsWithinTheNestingLimit(t *testing.T) {
+func TestHeavyParseJSONKeepsRecordsWithinTheNestingLimit(t *testing.T) {
 	nested := func(levels int) string { return strings.Repeat(`{"a":`, levels) + "1" + strings.Repeat("}", levels) }
 	for settings, deepest := range map[string]int{"": 255, "merge: true": 256, "destination: x.y": 254, "merge: true, destination: x": 255} {
 		g := newRig(t, `{type: parse_json, field: log, `+settings+`}`)
@@ -79,7 +79,7 @@ func TestParseJSONKeepsRecordsWithinTheNestingLimit(t *testing.T) {
 	}
 }
 
-func TestParseJSONMergesManyKeys(t *testing.T) {
+func TestHeavyParseJSONMergesManyKeys(t *testing.T) {
 	var pairs []string
 	for i := range 100_000 {
 		pairs = append(pairs, `"k`+strconv.Itoa(i)+`":1`)

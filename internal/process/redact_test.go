@@ -129,7 +129,7 @@ func TestRedactTakesRecordsThatItsConditionCannotJudge(t *testing.T) {
 	g.check(`{"status":[],"token":"a"}`, `{"status":[],"token":"X"}`)
 }
 
-func TestAPatternOverItsBudgetMasksTheValue(t *testing.T) {
+func TestHeavyAPatternOverItsBudgetMasksTheValue(t *testing.T) {
 	const step = `{type: redact, with: X, patterns: ['(a+)+\1b']`
 	in := `{"ann@example.com":["hunter2 b ` + strings.Repeat("a", 5000) + `","other"]}`
 	g, log := loggingRig(t, step+`}`)

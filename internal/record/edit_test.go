@@ -85,7 +85,7 @@ func TestDatesLeaveAsTextWhereThereIsNoDateType(t *testing.T) {
 	}
 }
 
-func TestAMillionKeys(t *testing.T) {
+func TestHeavyAMillionKeys(t *testing.T) {
 	r := recordtest.Records(t, `{}`)[0]
 	inner, one := r.Open(path(t, "inner")), r.Batch().NewInt(1)
 	for i := range 1_000_000 {

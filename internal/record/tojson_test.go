@@ -68,7 +68,7 @@ func TestEveryByteIsQuotedAsTheLibraryDoes(t *testing.T) {
 	}
 }
 
-func TestAWriterThatIsUsedAgainWritesWhatANewOneDoes(t *testing.T) {
+func TestHeavyAWriterThatIsUsedAgainWritesWhatANewOneDoes(t *testing.T) {
 	var used record.JSONWriter
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 5000 {

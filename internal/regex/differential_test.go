@@ -146,7 +146,7 @@ func (g generator) check(t *testing.T) {
 	checkAgainstReference(t, g.pick("", "(?m)")+expression, Java, g.text(), g.text(), g.text(), g.longText(), g.longText())
 }
 
-func TestSameMatchesAsRegexp2(t *testing.T) {
+func TestHeavySameMatchesAsRegexp2(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(1, 2))}
 	for range 3000 {
 		g.check(t)

@@ -24,7 +24,7 @@ func checkRE2(t *testing.T, expression string, texts ...string) {
 	}
 }
 
-func TestRE2AnswersAsGoDoes(t *testing.T) {
+func TestHeavyRE2AnswersAsGoDoes(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(3, 4))}
 	for range 1500 {
 		checkRE2(t, g.pick("", "(?m)", "(?i)", "(?U)")+g.expression(4), g.text(), g.text(), g.longText(), g.longText())

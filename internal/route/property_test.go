@@ -126,7 +126,7 @@ func asJSON(t *testing.T, value any) string {
 	return string(text)
 }
 
-func TestRouterAgreesWithPlainEvaluator(t *testing.T) {
+func TestHeavyRouterAgreesWithPlainEvaluator(t *testing.T) {
 	taken, asked := 0, 0
 	for seed := range uint64(300) {
 		d := dice{rand.New(rand.NewPCG(seed, 0))}

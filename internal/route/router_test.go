@@ -324,7 +324,7 @@ func TestRoutesDoesNotAllocate(t *testing.T) {
 }
 
 // Each name needs more than a search's own share of steps, and together they need more than a chunk's reserve.
-func TestCostlyNamespacesDoNotCostOthersTheirRoute(t *testing.T) {
+func TestHeavyCostlyNamespacesDoNotCostOthersTheirRoute(t *testing.T) {
 	router := build(t, false, `[{namespaces_regex: ['^(?=(a|aa)+b)|^a+-\d+$']}]`)
 	var pods []string
 	for i := range 25 {

@@ -2,6 +2,7 @@
 package testenv
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,31 +16,52 @@ func Root() string {
 	return filepath.Join(filepath.Dir(thisFile), "..", "..")
 }
 
-// Data returns a path in the public test data, which lies beside the checkout.
+// Slow skips a test under -short, which is for the edit loop. Whatever needs another program or
+// the public data counts as slow without saying so.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("slow, or needs another program: run make test")
+	}
+}
+
+// Data returns a path in the public test data, which lies beside the checkout. Only conformance runs and
+// benchmarks may use it; other tests write or generate their inputs.
 func Data(t testing.TB, elements ...string) string {
 	t.Helper()
+	Slow(t)
 	path := filepath.Join(Root(), "..", "shared", "data", filepath.Join(elements...))
 	if _, err := os.Stat(path); err != nil {
-		Missing(t, "public test data is not at "+path)
+		Missing(t, "no public test data in ../shared/data: tests/README.md lists its sources")
 	}
 	return path
 }
 
 // Missing skips a test for want of something that CI provides, and fails it there.
-func Missing(t testing.TB, what string) {
+// The reason, which `make test` sums up, says how to get it.
+func Missing(t testing.TB, reason string) {
 	t.Helper()
 	if os.Getenv("CI") != "" {
-		t.Fatal(what)
+		t.Fatal(reason)
 	}
-	t.Skip(what)
+	t.Skip(reason)
+}
+
+// sources says how to get each program that tests run.
+var sources = map[string]string{
+	"fluent-bit": "install it from https://fluentbit.io",
+	"fluentd":    "gem install fluentd",
+	"ruby":       "apt-get install ruby",
+	"kubectl":    "install conda-forge's kubernetes-client, as .ci/run does",
 }
 
 // Program returns the path of a program that even CI may lack, or skips the test.
 func Program(t testing.TB, name string) string {
 	t.Helper()
+	Slow(t)
 	path, err := exec.LookPath(name)
 	if err != nil {
-		t.Skip(name + " is not on PATH")
+		t.Skipf("%s is not on PATH: %s", name, cmp.Or(sources[name], "install it"))
 	}
 	return path
 }

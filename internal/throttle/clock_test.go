@@ -94,7 +94,7 @@ func TestAClockThatStandsStillIsJudgedByArrival(t *testing.T) {
 }
 
 // Whatever its times, a group passes no more than its limit for each window since it could have begun.
-func TestNoTimesRaiseTheAverage(t *testing.T) {
+func TestHeavyNoTimesRaiseTheAverage(t *testing.T) {
 	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		limit := 1 + random.IntN(4)

@@ -205,8 +205,9 @@ func TestManualListsTheRealMetrics(t *testing.T) {
 }
 
 func TestPromtoolAcceptsRulesAndQueries(t *testing.T) {
+	testenv.Slow(t)
 	if _, err := exec.LookPath("promtool"); err != nil {
-		testenv.Missing(t, "promtool is not on PATH")
+		testenv.Missing(t, "promtool is not on PATH: it is in Debian's prometheus package")
 	}
 	var rules []map[string]string
 	for i, q := range queries(t) {

@@ -64,8 +64,8 @@ func sortedCaptures(p *Pattern, text string) []string {
 	return slices.Sorted(slices.Values(describe(p, text)))
 }
 
-// TestAgreesWithLogstash is the conformance run over public data.
-func TestAgreesWithLogstash(t *testing.T) {
+// TestHeavyAgreesWithLogstash is the conformance run over public data.
+func TestHeavyAgreesWithLogstash(t *testing.T) {
 	testenv.Data(t, "logstash-patterns")
 	t.Run("its folders compile", checkFoldersCompile)
 	t.Run("the access log", checkAccessLog)

@@ -67,7 +67,14 @@ func mustParse(t testing.TB, parser *Parser, header string) Client {
 	return client
 }
 
-func TestPublicCases(t *testing.T) {
+// TestHeavyPublicData is the conformance run over uap-core's cases.
+func TestHeavyPublicData(t *testing.T) {
+	headers := publicHeaders(t)
+	t.Run("uap-core's own rules", checkPublicCases)
+	t.Run("the built-in rules", func(t *testing.T) { checkAgainstUapGo(t, headers) })
+}
+
+func checkPublicCases(t *testing.T) {
 	parser := mustNew(t, readData(t, "ua-parser", "regexes.yaml"))
 	agents, systems := publicCases(t, "test_ua.yaml"), publicCases(t, "test_os.yaml")
 	if len(agents) != 1601 || len(systems) != 483 {
@@ -86,12 +93,25 @@ func TestPublicCases(t *testing.T) {
 }
 
 func TestSameAnswersAsUapGo(t *testing.T) {
+	checkAgainstUapGo(t, []string{
+		"Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/126.0.6478.57 Safari/537.36 Edg/126.0.2592.61",
+		"Mozilla/5.0 (X11; Ubuntu; Linux x86_64; rv:127.0) Gecko/20100101 Firefox/127.0",
+		"Mozilla/5.0 (iPhone; CPU iPhone OS 17_5_1 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Version/17.5 Mobile/15E148 Safari/604.1",
+		"Mozilla/5.0 (Linux; Android 14; SM-S918B) AppleWebKit/537.36 (KHTML, like Gecko) SamsungBrowser/25.0 Chrome/121.0.0.0 Mobile Safari/537.36",
+		"Mozilla/5.0 (Linux; Android 13; Pixel 7 Build/TQ3A.230805.001; wv) AppleWebKit/537.36 Version/4.0 Chrome/116.0.0.0 Mobile Safari/537.36",
+		"Mozilla/4.0 (compatible; MSIE 8.0; Windows NT 6.1; Trident/4.0)",
+		"Mozilla/5.0 (compatible; ShopCrawlerBot/3.2; +https://example.com/bot)",
+		"Shop/412 CFNetwork/1496.0.7 Darwin/23.5.0",
+		"python-requests/2.32.3", "curl/8.5.0", "Go-http-client/2.0", "kube-probe/1.34",
+	})
+}
+
+func checkAgainstUapGo(t *testing.T, headers []string) {
 	parser := mustNew(t, DefaultRules())
 	plain, err := uaparser.New()
 	if err != nil {
 		t.Fatal(err)
 	}
-	headers := publicHeaders(t)
 	t.Logf("%d headers", len(headers))
 	for _, header := range headers {
 		agent, system := plain.ParseUserAgent(header), plain.ParseOs(header)

@@ -207,8 +207,9 @@ type Shared struct {
 // Get starts the cluster if no test has yet.
 func (s *Shared) Get(t testing.TB) *Cluster {
 	t.Helper()
-	if err := Installed(); err != nil {
-		testenv.Missing(t, "conda-forge's kubernetes-server and etcd are needed: "+err.Error())
+	testenv.Slow(t)
+	if Installed() != nil {
+		testenv.Missing(t, "kube-apiserver or etcd is not on PATH: install conda-forge's kubernetes-server and etcd, as .ci/run does")
 	}
 	s.once.Do(func() { s.cluster, s.err = Launch() })
 	if s.err != nil {

@@ -13,6 +13,7 @@ import (
 // program returns the path of mongod or mongos: from PATH, else installed into the checkout's .tools folder.
 func program(t testing.TB, name string) string {
 	t.Helper()
+	testenv.Slow(t)
 	if path, err := exec.LookPath(name); err == nil {
 		return path
 	}
@@ -30,7 +31,7 @@ func installOnce(t testing.TB, prefix string) {
 	}
 	micromamba, err := exec.LookPath("micromamba")
 	if err != nil {
-		testenv.Missing(t, "MongoDB is not on PATH, and there is no micromamba to install it with")
+		testenv.Missing(t, "mongod is not on PATH: install MongoDB, or micromamba, with which the tests fetch it")
 	}
 	check(t, os.MkdirAll(filepath.Dir(prefix), 0o755))
 	lock, err := os.Create(prefix + ".lock")

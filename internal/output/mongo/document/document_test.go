@@ -300,7 +300,7 @@ func TestObjectIDsSortByTime(t *testing.T) {
 	}
 }
 
-func TestRepeatedMapsEncodeAsTheFirstTime(t *testing.T) {
+func TestHeavyRepeatedMapsEncodeAsTheFirstTime(t *testing.T) {
 	const id = `"0123456789abcdef01234567"`
 	format := Format{Dot: new("_"), Conversions: ToObjectIDs(paths("converted.id"))}
 	encoder := NewEncoder(&format)
