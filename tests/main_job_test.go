@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -17,15 +18,24 @@ import (
 	"sluice/tests/agent"
 )
 
+// accessLog returns lines of many lengths in Apache's combined format. Every hundredth repeats the one before it.
+func accessLog(count int) (lines []string) {
+	for n := range count {
+		if n%100 == 99 {
+			lines = append(lines, lines[n-1])
+			continue
+		}
+		at := noon.Add(time.Duration(n) * time.Second).Format("02/Jan/2006:15:04:05 -0700")
+		lines = append(lines, fmt.Sprintf(`192.0.2.%d - - [%s] "GET /%s?q=caf\xc3\xa9 HTTP/1.1" %d %d "-" "curl/8.%d"`,
+			n%256, at, strings.Repeat("docs/", n%90), 200+n%5*100, n, n%7))
+	}
+	return lines
+}
+
 func TestAccessLogArrivesExactlyOnce(t *testing.T) {
 	inEachHost(t, func(t *testing.T, host agent.Host) {
-		path := testenv.Data(t, "access-log", "access.log")
-		content, err := os.ReadFile(path)
-		must(t, err)
-		lines := strings.Split(strings.TrimSuffix(string(content), "\n"), "\n")
-		if len(lines) != 8000 {
-			t.Fatalf("%s has %d lines, want 8000", path, len(lines))
-		}
+		path, lines := filepath.Join(t.TempDir(), "access.log"), accessLog(8000)
+		must(t, os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
 		mongo, left, right := mongotest.Start(t), startPeer(t, host), startPeer(t, host)
 		running := start(t, host, agent.Config{
 			Sections: "[INPUT]\n    Name tail\n    Tag web.access\n    Read_From_Head On\n    Path " + path + "\n",
@@ -60,23 +70,36 @@ func TestAccessLogArrivesExactlyOnce(t *testing.T) {
 	})
 }
 
+// podsOfEveryKind returns a numbered record for each pairing of a namespace with a set of labels.
+func podsOfEveryKind() (records []record) {
+	for _, namespace := range []string{"core", "core-2", "annotations-parser", "annotations-exclude", "default"} {
+		for _, labels := range []object{
+			nil,
+			{"app": "fluent-bit"},
+			{"app": object{"kubernetes": object{"io/name": "fluent-bit"}}},
+			{"app.kubernetes.io/name": "fluent-bit-2"},
+			{"app": "web", "app.kubernetes.io/name": "fluent-bit"},
+		} {
+			pod := object{"namespace_name": namespace, "pod_name": "web-0", "annotations": object{"fluentbit.io/parser": "json"}}
+			if labels != nil {
+				pod["labels"] = labels
+			}
+			records = append(records, record{Time: noon, Body: object{"n": len(records), "log": "started", "kubernetes": pod}})
+		}
+	}
+	return records
+}
+
 func TestKubernetesRecordsTakeTheirRoutes(t *testing.T) {
 	inEachHost(t, func(t *testing.T, host agent.Host) {
-		content, err := os.ReadFile(testenv.Data(t, "kubernetes", "records.jsonl"))
-		must(t, err)
-		var records []record
+		records := podsOfEveryKind()
 		want := map[string][]int{}
-		for line := range bytes.Lines(content) {
-			var body object
-			must(t, json.Unmarshal(line, &body))
-			n := len(records)
-			body["n"] = n
-			records = append(records, record{Time: noon, Body: body})
+		for n := range records {
 			for _, route := range routesCalledFor(records[n]) {
 				want[route] = append(want[route], n)
 			}
 		}
-		counts := map[string]int{"labelled": 4, "core": 7, "labelled-outside-core": 2, "annotated": 50, "rest": 15}
+		counts := map[string]int{"labelled": 5, "core": 5, "labelled-outside-core": 4, "annotated": 10, "rest": 8}
 		total := 0
 		for route, count := range counts {
 			total += count

@@ -10,7 +10,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"sluice/internal/testenv"
+	"sluice/internal/process/geoip/geoiptest"
 	"sluice/internal/testenv/dnstest"
 	"sluice/internal/testenv/forwardtest"
 	"sluice/internal/testenv/mongotest"
@@ -74,7 +74,7 @@ func processed(n int) object {
 func TestEveryProcessorWithWorkersAcrossAReload(t *testing.T) {
 	inEachHost(t, func(t *testing.T, host agent.Host) {
 		const senders, perChunk, total = 8, 75, 2 * 8 * 75
-		cities := testenv.Data(t, "maxmind", "GeoIP2-City-Test.mmdb")
+		cities := geoiptest.File(t, geoiptest.City)
 		mongo, receiver, dns := mongotest.Start(t), startPeer(t, host), dnstest.Start(t)
 		for i := range 200 {
 			dns.SetPTR(fmt.Sprint("192.0.2.", i), fmt.Sprintf("host%d.test", i))

@@ -136,20 +136,6 @@ func TestASecondaryHasItsOutputsMetadataKey(t *testing.T) {
 	}
 }
 
-func TestTheKubernetesSamplesTakeTheirRoutes(t *testing.T) {
-	text, err := os.ReadFile(testenv.Data(t, "kubernetes", "records.jsonl"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
-	p := load(t, "", "routes: [{match: {namespaces: annotations-exclude}, outputs: a}]\ndefault_route: {outputs: b}"+threeFiles)
-	counts := map[string]int{}
-	p.Preview(record.Tag{}, recordtest.Chunk(t, lines...), func(name string, _ output.Event) { counts[name]++ })
-	if want := strings.Count(string(text), `"namespace_name": "annotations-exclude"`); want == 0 || counts["a"] != want || counts["b"] != len(lines)-want {
-		t.Errorf("got %v of %d, want %d on a", counts, len(lines), want)
-	}
-}
-
 func readLines(t *testing.T, path string) (lines []string) {
 	text, _ := os.ReadFile(path)
 	for raw := range strings.Lines(string(text)) {

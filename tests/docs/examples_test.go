@@ -12,7 +12,7 @@ import (
 	"sluice/internal/deployment"
 	"sluice/internal/fluentconf"
 	"sluice/internal/pipeline"
-	"sluice/internal/testenv"
+	"sluice/internal/process/geoip/geoiptest"
 	"sluice/internal/testenv/certtest"
 	"sluice/tests/agent"
 )
@@ -71,11 +71,11 @@ func supplyFiles(t *testing.T, text string) string {
 	return regexp.MustCompile(`[\w./-]*(\.(yaml|yml|mmdb|pem|crt|key)\b|/patterns\b)`).ReplaceAllStringFunc(text, func(path string) string {
 		switch name := filepath.Base(path); {
 		case name == "patterns":
-			return testenv.Data(t, "logstash-patterns", "legacy")
+			return filepath.Dir(writeFile(t, "own", `ORDER [A-Z]{2}-\d+`))
 		case name == "regexes.yaml":
-			return testenv.Data(t, "ua-parser", name)
+			return writeFile(t, name, "user_agent_parsers: [{regex: (shop)}]")
 		case strings.HasSuffix(name, ".mmdb"):
-			return testenv.Data(t, "maxmind", "GeoIP2-City-Test.mmdb")
+			return geoiptest.File(t, geoiptest.City)
 		case !strings.HasSuffix(name, "ml"):
 			return credentials
 		case strings.Contains(name, "quota"):

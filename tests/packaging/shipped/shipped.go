@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"sluice/internal/process/geoip/geoiptest"
 	"sluice/internal/testenv"
 	"sluice/tests/agent"
 )
@@ -18,7 +19,7 @@ import (
 func Copy(t testing.TB, replacements ...string) string {
 	t.Helper()
 	const cityDatabase = "/var/lib/GeoIP/GeoLite2-City.mmdb"
-	replacer := strings.NewReplacer(append(replacements, cityDatabase, testenv.Data(t, "maxmind", "GeoIP2-City-Test.mmdb"))...)
+	replacer := strings.NewReplacer(append(replacements, cityDatabase, geoiptest.File(t, geoiptest.City))...)
 	root := t.TempDir()
 	for folder, files := range map[string]map[string]string{
 		"conf":       readFolder(t, "conf"),
