@@ -18,9 +18,20 @@ func (f *Finder) findEmail(at, domainStart int) {
 		return
 	}
 	start, end := localStart(f.text, at), domainEnd(f.text, domainStart)
-	if start < at && end > domainStart && string(f.text[start:at]) != "git" {
+	if start < at && end > domainStart && !isOtherName(f.text[start:at], f.text[domainStart:end]) {
 		f.add(start, end, Email)
 	}
+}
+
+// isOtherName reports whether what is spelled like an address is a git remote, a package with its
+// version, a node inside a cluster, or one of SSH's algorithms.
+func isOtherName(local, domain []byte) bool {
+	version := bytes.TrimPrefix(domain, []byte("v"))
+	major := skip(version, 0, digit)
+	isVersion := major > 0 && byteAt(version, major) == '.' && is(byteAt(version, major+1), digit)
+	isNode := hasSuffix(domain, ".cluster.local") || hasSuffix(domain, ".svc")
+	isAlgorithm := (string(domain) == "openssh.com" || string(domain) == "libssh.org") && bytes.IndexByte(local, '-') >= 0
+	return string(local) == "git" || isVersion || isNode || isAlgorithm
 }
 
 // localStart returns the start of the part before the @.

@@ -43,12 +43,12 @@ var keyEndings = indexEndings(
 	endings(certain, false, `secret secrets token accesstokens refreshtokens apitokens authtokens credential credentials passcode
 		apikey apikeys accesskey secretkey privatekey privkey signingkey encryptionkey masterkey accountkey licensekey
 		clientkey sessionkey subscriptionkey authkey appkey applicationkey secretid sessionid sessid
-		amzsignature googsignature codeverifier clientassertion`),
+		hmackey jwtkey sshkey tlskey functionskey dbpass amzsignature googsignature codeverifier clientassertion`),
 	endings(certain, true, "pwd otp totp cvv cvc creds psk"),
 	endings(ambiguous, true, "pass pw auth bearer"),
-	endings(ifLong, true, "sig signature session jwt"),
+	endings(ifLong, true, "sig signature session jwt pat"),
 	// These may follow a name without changing what it names, as in password_confirmation.
-	endings(noSecret, false, "confirm confirmation repeat hash value string text plain plaintext raw base data header old new"),
+	endings(noSecret, false, "confirm confirmation repeat hash value string text plain plaintext raw base data header old new prod production staging"),
 )
 
 func endings(strength keyStrength, ownWord bool, list string) []keyEnding {
@@ -174,8 +174,12 @@ func (r *Rules) AddKey(key string) error {
 		return nil
 	}
 	letters := strings.NewReplacer("_", "", "-", "", ".", "", " ", "").Replace(lowered)
-	if letters == "" || len(key) > maxKeyLength || strings.ContainsAny(key, "$[]") {
+	if letters == "" || len(key) > maxKeyLength || strings.ContainsAny(key, "$[]^|()/\\,") {
 		return fmt.Errorf("%q is not the name of a key, such as ssn or x-tenant-key; a key counts at any depth, so it needs no path", key)
+	}
+	if dot := strings.LastIndexByte(key, '.'); dot >= 0 {
+		return fmt.Errorf("%q would not find a nested field; a key counts at any depth, so write %s, or %s for one key with dots in it",
+			key, key[dot+1:], strings.ReplaceAll(key, ".", "_"))
 	}
 	r.ownKeys = append(r.ownKeys, ownKey{letters: letters})
 	return nil

@@ -1,12 +1,10 @@
 package secrets
 
-import "bytes"
-
 // pair is a secret's key in text, with how it is written. That says where its value ends.
 type pair struct {
 	strength  keyStrength
 	keyStart  int
-	separator byte   // = or :, or a space after a flag
+	separator byte   // = or :, a space after a flag, or a comma in a list
 	keyQuote  string // the double quote around the key, as escaped there, if it has one
 	quoted    bool   // the key has quotes of either kind
 	encoded   bool   // the separator is written like %3D
@@ -25,16 +23,40 @@ func (f *Finder) findValue(start, end int, separator byte) {
 	nameEnd := p.readKeyEnd(f.text, start)
 	p.strength = f.rules.strengthOf(f.text[:nameEnd])
 	if p.strength == noSecret {
+		p.strength = f.strengthInContext(nameEnd)
+	}
+	if p.strength == noSecret {
 		return
 	}
 	p.keyStart = skipBack(f.text, nameEnd, nameByte)
 	switch next := byteAt(f.text, end); {
+	case f.namesResource(&p, start, next):
+		return
 	case separator == ':' && next == ':':
 		return // a module's path, as in auth::token::refresh
-	case separator == '=' && next == '>', separator == ':' && next == '=':
+	case separator == '=' && next == '>', next == '=':
 		end++
 	}
 	f.addValue(&p, end)
+}
+
+// strengthInContext judges a key that names no secret by itself. It ends at end.
+func (f *Finder) strengthInContext(end int) keyStrength {
+	isOAuthCode := hasSuffix(f.text[:end], "?code") || hasSuffix(f.text[:end], "&code")
+	if isOAuthCode && f.rules.Kinds[SecretKeys] {
+		return ifLong
+	}
+	return f.entryStrength(end)
+}
+
+// namesResource reports whether the pair is the shell's PWD=/home, or part of a name such as
+// ghcr.io/sealed-secrets:v1 and arn:aws:secretsmanager:secret:db. Its separator is at i, before next.
+func (f *Finder) namesResource(p *pair, i int, next byte) bool {
+	key, before := f.text[p.keyStart:i], byteAt(f.text, p.keyStart-1)
+	if p.separator == '=' {
+		return string(key) == "PWD" && next == '/' && before != ';'
+	}
+	return (before == '/' || before == ':') && is(next, alphanumeric) && (hasSuffix(key, "secret") || hasSuffix(key, "secrets"))
 }
 
 // readKeyEnd returns where the key's name ends that comes before the separator at i.
@@ -45,7 +67,7 @@ func (p *pair) readKeyEnd(text []byte, i int) int {
 	case byteAt(text, i-1) == '"':
 		p.keyQuote, p.quoted = quoteOf(quoteLevel(text, i-1)), true
 		i -= len(p.keyQuote)
-	case byteAt(text, i-1) == '\'':
+	case byteAt(text, i-1) == '\'', byteAt(text, i-1) == '`':
 		p.quoted = true
 		i--
 	case hasSuffix(text[:i], "%22"):
@@ -53,45 +75,6 @@ func (p *pair) readKeyEnd(text []byte, i int) int {
 		i -= len("%22")
 	}
 	return keyEnd(text, i)
-}
-
-// findFlagValue finds the value in a command line's --password value. The flag's name starts at i.
-func (f *Finder) findFlagValue(i int) {
-	dashes := i - len("--")
-	if dashes < f.valueEnd || is(byteAt(f.text, dashes-1), nameByte) {
-		return
-	}
-	end := skip(f.text, i, nameByte)
-	if byteAt(f.text, end) != ' ' || byteAt(f.text, end+1) == '-' || hasPrefix(f.text[i:], "no-") {
-		return
-	}
-	p := pair{strength: f.rules.strengthOf(f.text[:end]), keyStart: dashes, separator: ' '}
-	if p.strength >= certain {
-		f.addValue(&p, end)
-	}
-}
-
-// findElementValue finds the text in <password>text</password>. The first tag's > is at i.
-func (f *Finder) findElementValue(i int) {
-	if i < f.valueEnd || f.rules.strengthOf(f.text[:i]) < certain {
-		return
-	}
-	start := skipBack(f.text, i, nameByte)
-	if byteAt(f.text, start-1) == ':' {
-		start = skipBack(f.text, start-1, nameByte)
-	}
-	if byteAt(f.text, start-1) != '<' {
-		return
-	}
-	length := bytes.IndexByte(f.text[i:], '<')
-	if length < 0 || byteAt(f.text, i+length+1) != '/' {
-		return
-	}
-	f.quotes.advance(f.text, i)
-	f.valueEnd = closingQuote(f.text[:i+length], i, f.quotes.level())
-	if f.valueEnd == i+length {
-		f.add(i+1, f.valueEnd, SecretKeys)
-	}
 }
 
 // addValue adds the value that starts at i, or after some space there.
@@ -108,8 +91,11 @@ func (f *Finder) addValue(p *pair, i int) {
 		f.quotes.closeFrom(level)
 	}
 	span := f.readValue(p, start)
+	if p.strength == ifLong && span.End-span.Start < minLongSecret {
+		return
+	}
 	f.valueEnd = max(f.valueEnd, span.End)
-	if span.Start < span.End && (p.strength != ifLong || span.End-span.Start >= minLongSecret) {
+	if span.Start < span.End {
 		f.spans = append(f.spans, span)
 	}
 }
@@ -124,7 +110,14 @@ func (f *Finder) valueStart(p *pair, i int) int {
 		return i
 	}
 	i = colourAfter(f.text, i)
-	start := colourAfter(f.text, skip(f.text, i, blank))
+	start := skip(f.text, i, blank)
+	if end := skip(f.text, start, backslash); end > start && byteAt(f.text, end) == 't' && p.separator == ':' {
+		f.quotes.advance(f.text, start)
+		if _, escape := f.readEscape(start); escape != nil {
+			start = skip(f.text, end+1, blank) // a tab, inside a string
+		}
+	}
+	start = colourAfter(f.text, start)
 	if p.separator == '=' && start > i && startsPair(f.text, start) {
 		return i // the value is empty, as in "password= user=ann"
 	}

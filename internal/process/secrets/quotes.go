@@ -31,6 +31,18 @@ func quoteAt(text []byte, i int) (level, end int, found bool) {
 	return level, end + 1, len(quoteOf(level)) == end+1-i
 }
 
+// quoteEnd returns the end of the single or double quote that starts at i, or i.
+func quoteEnd(text []byte, i int) int {
+	if byteAt(text, i) == '\'' {
+		return i + 1
+	}
+	_, end, found := quoteAt(text, i)
+	if !found {
+		return i
+	}
+	return end
+}
+
 // closingQuote returns where the first quote from i on starts that has at most the given level, or
 // the length of the text.
 func closingQuote(text []byte, i, level int) int {

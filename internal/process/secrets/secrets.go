@@ -60,8 +60,12 @@ type Finder struct {
 	spans  []Span
 	quotes quoteTracker
 	// Each kind of search notes how far it has read, and does not start again before that.
-	valueEnd, authorityEnd, tokenEnd int
-	hostAt                           int // the @ before the latest URL's host
+	valueEnd, elementEnd, authorityEnd, tokenEnd int
+	hostAt                                       int // the @ before the latest URL's host
+
+	hasEscapes bool // see escapes.go
+	unescaped  []byte
+	shifts     []shift
 }
 
 // NewFinder returns a finder that follows rules.
@@ -73,10 +77,11 @@ func (f *Finder) Refill() { f.matcher.Refill() }
 // Find returns the secrets of text, in order and without overlaps. They are valid until the next call.
 // It fails if a pattern takes too long; nothing is then known about the text.
 func (f *Finder) Find(text []byte) ([]Span, error) {
-	f.text, f.spans = text, f.spans[:0]
-	f.quotes = quoteTracker{}
-	f.valueEnd, f.authorityEnd, f.tokenEnd, f.hostAt = 0, 0, 0, -1
-	f.scan()
+	f.spans = f.spans[:0]
+	f.scan(text)
+	if f.hasEscapes {
+		f.scanUnescaped()
+	}
 	if f.rules.Kinds[IP] {
 		f.findAddresses()
 	}

@@ -83,6 +83,19 @@ var pairCases = []string{
 	`mysql --password «abc» --user ann --token=«def»`, `<user>ann</user><ns:Password>«a b»</ns:Password>`,
 	"\x1b[36mpassword\x1b[0m=«abc» a", "\x1b[3mtoken\x1b[0m\x1b[2m=\x1b[0m«abc»", `?sv=1&sig=«abcdefghijklmnopqrstuvwxyz%3D»&a=1`,
 	`http://host:80,password=«abc»`, `Authorization: «abc123» status=200`, `Authorization: «Abc123» status=200`,
+	`curl -H "Authorization: «token abc»" a`, "token:\t«abc»", "`password` = '«a»', token=`«a b»` c", `/a;jsessionid=«abc»?b=1`, `?a=1&amp;token=«abc»&amp;b=2`,
+	`{'password': b'«a b»'}`, `User { password: Some("«a b»") }`, `["password"]=> string(3) "«a b»"`, `if token == "«abc»" {`, `/cb?code=«abcdefghij0123456789»&state=1`,
+	`HMAC_KEY=«a» SMTP_PASSWORD_PROD=«b»`, `<wsse:Password Type="a#b">«abc»</wsse:Password>`, `<password><![CDATA[«a<b»]]></password>`,
+	// Escaped punctuation.
+	`{\x22password\x22:\x22«a b»\x22,\x22n\x22:1}`, `{&quot;token&quot;:&quot;«abc»&quot;}`, `{\u0022token\u0022:\u0022«abc»\u0022}`,
+	`{"u":"/?a\u003d1\u0026token\u003d«abc»\u0026b\u003d2"}`, `{"x":"\u003cpassword\u003e«abc»\u003c/password\u003e"}`,
+	// Keys that are written as values.
+	`[{"name":"DB_PASSWORD","value":"«a»"},{"name":"HOST","value":"b"}]`, `<add key="ApiKey" value="«abc»"/>`, `EnvVar{Name:DB_PASSWORD,Value:«abc»,ValueFrom:nil}`,
+	"- name: API_TOKEN\n  value: «abc»\n", `[("Host", "a"), ("X-Api-Key", "«abc»")]`, `[(b'cookie', b'«a=1»')]`, `[["password", "«abc»"], ["id", 1]]`,
+	`usage: <token> password=«abc»`, `bad token "token=«abc»"`,
+	// Commands.
+	`["psql","--password","«abc»","--token","--debug"]`, `app -password «abc» -v`, `curl -s -u ann:«abc» http://a`, `curl --user 'ann:«a b»' a`, `mysql -uroot -p«abc» shop`,
+	`CREATE USER ann WITH PASSWORD '«a b»';`, `ALTER USER ann IDENTIFIED BY '«abc»'`, `no login for "ann" with password "«abc»"`, `bad token "«abcdefghij0123456789»"`,
 }
 
 func TestPairs(t *testing.T) { check(t, usualRules(), SecretKeys, pairCases...) }
@@ -90,7 +103,8 @@ func TestPairs(t *testing.T) { check(t, usualRules(), SecretKeys, pairCases...) 
 var urlCases = []string{
 	`postgres://ann:«hunter2»@db.example.com:5432/shop?ssl=true`, `redis://:«abc»@cache`, `amqp://ann:«p@ss:w»@mq.example.com/`,
 	`mongodb://ann:«a/b#c»@db1:1,db2:2/x`, `https://gitlab-ci-token:«abc»@git.example.com/a.git`, `{"u":"https:\/\/ann:«abc»@example.com\/"}`,
-	`ann:«abc»@tcp(db:3306)/shop`, `ftp://ann:«123456»@example.com`,
+	`ann:«abc»@tcp(db:3306)/shop`, `ftp://ann:«123456»@example.com`, `https://«0123456789abcdef0123456789abcdef»@sentry.example/42`,
+	`jdbc:oracle:thin:scott/«tiger»@db:1521/orcl`, `?next=redis%3A%2F%2Fann%3A«abc»%40cache%2F0`,
 }
 
 func TestURLs(t *testing.T) { check(t, usualRules(), URLCredentials, urlCases...) }
@@ -104,6 +118,7 @@ var (
 		`«eyJ` + `hbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln-_x».`, `line\n«eyJ` + `hbGciOiJub25lIn0.e30».`,
 		"key «" + pemBlock + "» read", `{"k":"«` + strings.ReplaceAll(pemBlock, "\n", `\n`) + `»\n"}`, `{"k":"«` + pemBlock[:31] + `\nMII»","n":1}`,
 		`«AKIA` + `IOSFODNN7EXAMPLE», ok`, `(«ghp_` + random + `»)`, `https://«ghs_` + random + `»@github.com/a`, `«sk-` + `proj-` + random + `»`,
+		`https://api.telegram.org/` + `bot12:«` + random + `»/getMe`, `https://discord.com/api/` + `webhooks/«1/abc» a`,
 		`Bearer «abcdefghijkl» a`, `https://hooks.slack.com/` + `services/«T0/B0/abc» a`,
 		`«xoxb-` + `123-456-` + random + `»`, `«glpat-` + random + `».`, `key=«AIza` + random[:35] + `»&a=1`,
 	}
@@ -114,7 +129,7 @@ func TestTokens(t *testing.T) {
 	if trigger.used > 64 {
 		t.Fatalf("the triggers need %d bits", trigger.used)
 	}
-	for _, format := range tokenFormats[6:] {
+	for _, format := range tokenFormats[9:] {
 		token := "«" + format.prefix + strings.Repeat("A1", 32) + "»"
 		check(t, usualRules(), Tokens, token, "a "+token+" b")
 	}
@@ -149,6 +164,11 @@ func TestWhatIsNoSecretStays(t *testing.T) {
 		`password= user=ann`, `password="" token=null`, `{"has_password":true,"token":null,"secrets":[],"m":"enter password:","n":"a"}`,
 		`--- PASS: TestRoutes`, `auth: user logged in`, `{"auth":{"method":"oidc"}}`, `sig=9`, `install python3-jwt:all`, `open /etc/passwd: denied`, `auth::token::refresh`,
 		`cannot refresh token: connection refused`, `invalid password: too short`, `--password-stdin --no-password db --token --debug`, `usage: <token> <b>x</b>`,
+		`cannot get token: oauth2: cannot fetch token: 401 Unauthorized`, `bad token: jwt expired`, `Authorization: token is missing`, `denied (using password: YES)`,
+		`TTY=pts/0 ; PWD=/home/ann ; USER=root`, `SET password = $1 WHERE token = ?`, `if (token == null) {`, `token_type=Bearer expires_in=3600`, `/a?code=404`, `--token is required`, `mysql-operator -port 3306`,
+		`ghcr.io/bitnami/sealed-secrets:0.24.0 system:serviceaccount:external-secrets:default`, `secret "db" not found`, `Unexpected token '<'`,
+		`required: ["password","email"]`, `INSERT INTO users ("password", "email")`, `[{"name":"token"},{"value":1}]`, `docker run -u 1000:1000 -p80:80 mysql -p shop`,
+		`core@7.0.0-beta.rc rabbit@mq-0.mq.shop.svc.cluster.local aes128-gcm@openssh.com ssh://deploymentserviceaccount@host`,
 		`time_to_first_token=0.12 dd.trace_id=4111111111111111 {\"orderId\": \"4111111111111111\"}`,
 		`Bearer token is missing`, `bearer authentication failed`, `Bearer realm="api"`, `Basic authentication failed`, `basic settings`, `task-0123456789abcdefghijklmnop`, `sk-prod-eu-west-worker-7d9c8b6f5d`,
 		`ASIAN npm_config_registry eyJhbGciOiJIUzI1NiJ9`, "-----BEGIN CERTIFICATE-----\nMII\n-----END CERTIFICATE-----",
@@ -173,6 +193,11 @@ func TestOwnKeys(t *testing.T) {
 	for _, key := range []string{"SSN", "date_of_birth", "x-shop-*"} {
 		if err := rules.AddKey(key); err != nil {
 			t.Fatal(err)
+		}
+	}
+	for _, key := range []string{"user.ssn", "ssn|dob", "^ssn", "/ssn/", "$ssn"} {
+		if rules.AddKey(key) == nil {
+			t.Errorf("%s loads, and would find nothing", key)
 		}
 	}
 	check(t, rules, SecretKeys, `ssn=«1» userSsn=«2» lessn=3 {"dateOfBirth":"«4»"} X-Shop-Id: «5» password=6`)
@@ -229,6 +254,7 @@ func TestJSONStaysValid(t *testing.T) {
 	pieces := []string{
 		"password", "token", "Authorization", "Cookie", "Bearer ", "=", ":", ": ", `"`, `'`, `\`, "\n", " ", ",", ";", "&", "{", "}", "[", "]", "<", ">", "</", "é",
 		"abc123", "ann@example.com", "@", "http://u:", "/", "4111111111111111", "--", "%3D", pemBlock[:31], "@tcp(", "\x1b[0m", "::1",
+		`\x22`, "&quot;", `\u003d`, "%40", "`", "name=", " value", "curl -u ", "mysql -p", "<password>", "<![CDATA[", "]]>", "Some(", "\t", "jdbc:oracle:", "[[", `",`,
 	}
 	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 8), func(parts []string) string { return strings.Join(parts, "") })
 	var value func(t *rapid.T, depth int) any
@@ -278,6 +304,7 @@ func BenchmarkGrowth(b *testing.B) {
 	for _, piece := range []string{
 		"eyJ-", "sk-a-", "a://a:x/", "token=", "token=[", "token: no ", `token="`, `\`, "a@", "a.a@a.", "4111 ", "--a", "token>", "<token>", "1.", "1:", "Bearer ",
 		"basic a", "sig=a,", "token=a,a", "Cookie: a; ", "1=", "-----BEGIN ", "[ ", "@tcp(", "4111111111111111-",
+		`\x22`, "<token><![CDATA[", `"token",`, "token '", "curl -u ", "value=",
 	} {
 		for _, size := range []int{10_000, 100_000} {
 			b.Run(fmt.Sprintf("%s/%d", piece, size), func(b *testing.B) {

@@ -23,14 +23,20 @@ var tokenFormats = []tokenFormat{
 	{"basic ", true, (*Finder).readBasic},
 	{"-----BEGIN", false, (*Finder).readPrivateKey},
 	{"hooks.slack.com/services/", false, (*Finder).readWebhook},
+	{"hooks.slack.com/workflows/", false, (*Finder).readWebhook},
+	{"discord.com/api/webhooks/", false, (*Finder).readWebhook},
+	{"api.telegram.org/bot", false, (*Finder).readBotToken},
 	{"eyJ", false, (*Finder).readJWT},
 	key("AKIA", upper|digit, 16), // AWS
 	key("ASIA", upper|digit, 16),
 	key("AIza", base64URL, 35), // Google
 	key("GOCSPX-", base64URL, 20),
 	key("ya29.", nameByte, 20),
-	key("SG.", nameByte, 60),      // SendGrid
-	key("hvs.", base64URL, 24),    // Vault
+	key("SG.", nameByte, 60),   // SendGrid
+	key("hvs.", base64URL, 24), // Vault
+	key("hvb.", base64URL, 24),
+	key("ATATT3", base64URL, 30), // Atlassian
+	key("AGE-SECRET-KEY-", alphanumeric, 30),
 	key("LTAI", alphanumeric, 16), // Alibaba
 	key("ghp_", alphanumeric, 20), // GitHub
 	key("gho_", alphanumeric, 20),
@@ -49,9 +55,12 @@ var tokenFormats = []tokenFormat{
 	key("hf_", alphanumeric, 30), // Hugging Face
 	key("dop_v1_", hexDigit, 40), // DigitalOcean
 	key("glsa_", base64URL, 32),  // Grafana
-	key("glpat-", nameByte, 20),  // GitLab
+	key("glc_", bearerByte, 32),
+	key("glpat-", nameByte, 20), // GitLab
 	key("glrt-", nameByte, 20),
 	key("gldt-", nameByte, 20),
+	key("glptt-", nameByte, 20),
+	key("glcbt-", nameByte, 20),
 	key("xoxb-", base64URL, 16), // Slack
 	key("xoxp-", base64URL, 16),
 	key("xoxa-", base64URL, 16),
@@ -154,8 +163,8 @@ func (f *Finder) readBearer(_, i int) (int, int) {
 	}
 	isWord := len(word) <= longestWord && is(word[0], letter) && isAll(word[1:], lower) ||
 		slices.ContainsFunc(wordsAfterBearer, func(known string) bool { return strings.EqualFold(known, string(word)) })
-	isParameter := hasSuffix(word, "=") && len(word) <= longestParameter && isAll(word[:len(word)-1], lower) || hasPrefix(word, "error_")
-	if isWord || isParameter {
+	isParameter := hasSuffix(word, "=") && len(word) <= longestParameter && !hasAny(word, digit|upper) || hasPrefix(word, "error_")
+	if isWord || isParameter || string(word) == "access_token" {
 		return 0, 0
 	}
 	return start, end
@@ -163,6 +172,15 @@ func (f *Finder) readBearer(_, i int) (int, int) {
 
 // readWebhook reads the rest of a URL whose path is its secret.
 func (f *Finder) readWebhook(_, i int) (int, int) { return f.readCredentials(i) }
+
+// readBotToken reads a number, a colon and a key, which the name of a method follows.
+func (f *Finder) readBotToken(_, i int) (int, int) {
+	colon := skip(f.text, i, digit)
+	if colon == i || byteAt(f.text, colon) != ':' {
+		return 0, 0
+	}
+	return colon + 1, skip(f.text, colon+1, base64URL)
+}
 
 // readBasic takes only base64 that holds text with a colon, since basic is an everyday word.
 func (f *Finder) readBasic(_, i int) (int, int) {

@@ -11,7 +11,7 @@ type triggers struct {
 	last    uint64      // the last position of each
 	used    int
 
-	separator, encoded, flag, card, token uint64 // the last positions, by what they call for
+	separator, encoded, escape, quote, flag, card, token uint64 // the last positions, by what they call for
 }
 
 const (
@@ -29,7 +29,9 @@ func newTriggers() *triggers {
 	t := new(triggers)
 	t.separator = t.add("=:@>")
 	t.encoded = t.add("%", "34", "0aAdD")
-	t.flag = t.add("-", "-", "abcdefghijklmnopqrstuvwxyz")
+	t.flag = t.add("- ", "-", "abcdefghijklmnopqrstuvwxyz")
+	t.escape = t.add(`\&`, "xuqlg#")
+	t.quote = t.add(`"' `, `,"'\`)
 
 	card := []string{"23456", digits, digits, digits}
 	for len(card) < cardTriggerLength {
@@ -102,7 +104,9 @@ func (t *triggers) next(text []byte, i int, state uint64) (int, uint64) {
 }
 
 // scan finds every built-in kind but IP addresses.
-func (f *Finder) scan() {
+func (f *Finder) scan(text []byte) {
+	f.text, f.quotes, f.hasEscapes = text, quoteTracker{}, false
+	f.valueEnd, f.elementEnd, f.authorityEnd, f.tokenEnd, f.hostAt = 0, 0, 0, 0, -1
 	kinds := &f.rules.Kinds
 	state := trigger.first & trigger.allowed[' '] &^ trigger.last // as if a space came before the text
 	for end := 0; end < len(f.text); state &^= trigger.last {
@@ -112,6 +116,13 @@ func (f *Finder) scan() {
 		}
 		if state&trigger.encoded != 0 {
 			f.atEncodedSeparator(end)
+		}
+		if state&trigger.escape != 0 && !f.hasEscapes {
+			mark, _ := readEscapedMark(text, end-2)
+			f.hasEscapes = mark != 0
+		}
+		if state&trigger.quote != 0 {
+			f.atQuote(end - 1)
 		}
 		if state&trigger.flag != 0 {
 			f.findFlagValue(end - 1)
@@ -149,5 +160,16 @@ func (f *Finder) atEncodedSeparator(end int) {
 		f.findValue(start, end, ':')
 	case "40":
 		f.findEmail(start, end)
+		f.hasEscapes = true // it may be a URL's, after a password
+	}
+}
+
+// atQuote looks at a comma after a quote, or a quote after a space. The second of the two is at i.
+func (f *Finder) atQuote(i int) {
+	switch afterSpace := byteAt(f.text, i-1) == ' '; {
+	case f.text[i] == ',' && !afterSpace:
+		f.findNextItem(i)
+	case f.text[i] != ',' && afterSpace:
+		f.findQuotedValue(i - 1)
 	}
 }

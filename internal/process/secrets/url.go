@@ -36,8 +36,12 @@ func (f *Finder) findURLPassword(start int) {
 	}
 	f.hostAt = start + at
 	f.authorityEnd = skip(text, f.hostAt+1, nameByte) + 1
-	if colon >= 0 && colon < at && f.rules.Kinds[URLCredentials] {
+	switch user := text[start:f.hostAt]; {
+	case !f.rules.Kinds[URLCredentials]:
+	case colon >= 0 && colon < at:
 		f.add(start+colon+1, f.hostAt, URLCredentials)
+	case len(user) >= minLongSecret && isAll(user, alphanumeric) && hasAny(user, digit):
+		f.add(start, f.hostAt, URLCredentials) // a token in the user's place, as git and Sentry take it
 	}
 }
 
@@ -60,16 +64,21 @@ func startsPort(text []byte) bool {
 	return digits > 0 && digits <= len("65535") && !is(byteAt(text, digits), letter)
 }
 
-// findDataSourcePassword finds the password in user:password@tcp(host), as Go's MySQL driver has it.
+// findDataSourcePassword finds the password in user:password@tcp(host), as Go's MySQL driver has it,
+// and in jdbc:oracle:thin:user/password@host.
 func (f *Finder) findDataSourcePassword(at int) {
-	if !f.rules.Kinds[URLCredentials] || !hasPrefix(f.text[at:], "@tcp(") {
+	if !f.rules.Kinds[URLCredentials] {
 		return
 	}
 	start := at
 	for start > max(0, at-maxPasswordLength) && !is(f.text[start-1], whitespace) && f.text[start-1] != '"' {
 		start--
 	}
-	if colon := bytes.IndexByte(f.text[start:at], ':'); colon >= 0 {
-		f.add(start+colon+1, at, URLCredentials)
+	var secret []byte
+	if hasPrefix(f.text[at:], "@tcp(") {
+		_, secret, _ = bytes.Cut(f.text[start:at], []byte(":"))
+	} else if _, login, isOracle := bytes.Cut(f.text[start:at], []byte("jdbc:oracle:")); isOracle {
+		_, secret, _ = bytes.Cut(login, []byte("/"))
 	}
+	f.add(at-len(secret), at, URLCredentials)
 }

@@ -10,6 +10,7 @@ import (
 // readValue returns the secret in the value that starts at start. It is empty if there is none.
 func (f *Finder) readValue(p *pair, start int) Span {
 	text := f.text
+	start = wrapperEnd(text, start)
 	level, inside, isQuoted := quoteAt(text, start)
 	switch first := byteAt(text, start); {
 	case isQuoted && level <= f.quotes.level() && followsString(byteAt(text, inside)):
@@ -17,8 +18,8 @@ func (f *Finder) readValue(p *pair, start int) Span {
 	case isQuoted:
 		f.quotes.closeFrom(level)
 		return Span{Start: inside, End: trimLineEnd(text, inside, closingQuote(text, inside, level))}
-	case first == '\'':
-		return Span{Start: start + 1, End: f.singleQuotedEnd(start + 1)}
+	case first == '\'' || first == '`':
+		return Span{Start: start + 1, End: f.singleQuotedEnd(start+1, first)}
 	case p.encoded && hasPrefix(text[start:], "%22"):
 		start += len("%22")
 		return Span{Start: start, End: f.wordEnd(p, start)}
@@ -36,10 +37,36 @@ func (f *Finder) readValue(p *pair, start int) Span {
 		return Span{Start: start, End: end, Quote: f.quoteOfBareValue(p)}
 	}
 	end := f.wordEnd(p, start)
-	if isNoValue(p, text[start:end]) {
+	last := f.lastWordEnd(p, start, end)
+	judged := text[start:end]
+	if last > end && isKnownScheme(judged) {
+		judged = text[skip(text, end, blank):last]
+	}
+	if isNoValue(p, judged) {
 		return Span{}
 	}
-	return Span{Start: start, End: f.lastWordEnd(p, start, end), Quote: f.quoteOfBareValue(p)}
+	return Span{Start: start, End: last, Quote: f.quoteOfBareValue(p)}
+}
+
+// wrappers are what languages print before a text's quote: Python's b'x', Rust's Some("x"), and PHP's string(1) "x".
+var wrappers = strings.Fields("b u Some( Secret( SecretStr( String( string(")
+
+// wrapperEnd returns where the quote starts if a wrapper starts at i, and otherwise i.
+func wrapperEnd(text []byte, i int) int {
+	for _, wrapper := range wrappers {
+		if !hasPrefix(text[i:], wrapper) {
+			continue
+		}
+		end := i + len(wrapper)
+		if lengthEnd := skip(text, end, digit); lengthEnd > end && hasPrefix(text[lengthEnd:], ") ") {
+			end = lengthEnd + len(") ")
+		}
+		inside := quoteEnd(text, end)
+		if inside > end && !followsString(byteAt(text, inside)) && (len(wrapper) > 1 || text[end] == '\'') {
+			return end
+		}
+	}
+	return i
 }
 
 // quoteOfBareValue returns the quote that keeps JSON valid when the pair's value becomes text.
@@ -69,12 +96,12 @@ func (f *Finder) endsString(i int) (start int, ends bool) {
 	return i + 1 - len(quoteOf(level)), level <= f.quotes.level()
 }
 
-func (f *Finder) singleQuotedEnd(start int) int {
+func (f *Finder) singleQuotedEnd(start int, quote byte) int {
 	for i := start; i < len(f.text); i++ {
 		if end, ends := f.endsString(i); ends {
 			return max(start, end)
 		}
-		if f.text[i] == '\'' && byteAt(f.text, i-1) != '\\' && !is(byteAt(f.text, i+1), alphanumeric) {
+		if f.text[i] == quote && byteAt(f.text, i-1) != '\\' && !is(byteAt(f.text, i+1), alphanumeric) {
 			return i
 		}
 	}
@@ -149,6 +176,10 @@ func (f *Finder) endsValue(p *pair, i int) bool {
 		return c == '&' || c == '#' || c == '"' && f.text[i-1] != '\\' && followsString(byteAt(f.text, i+1))
 	case p.quoted:
 		return c == ',' || c == '}' || c == ']'
+	case beforeKey == ';' && hasPrefix(f.text[i:], "&amp;"):
+		return true
+	case beforeKey == ';' && c == '?': // as in /cart;jsessionid=abc?page=2
+		return startsPair(f.text, i+1)
 	}
 	return (c == '&' || c == ',' || c == ';') && startsPair(f.text, i+1)
 }
@@ -208,18 +239,38 @@ func trimPunctuation(text []byte, start, end int) int {
 
 var (
 	// emptyValues say that there is no secret, or only whether there is one.
-	emptyValues = strings.Fields("null nil <nil> None undefined true false True False")
+	emptyValues = strings.Fields("null nil <nil> None undefined true false True False YES NO ? $1 $2 $3 $4 $5 $6 $7 $8 $9")
 	// errorWords start the cause in a chain of errors, as in "cannot refresh token: connection refused".
 	errorWords = strings.Fields(`a an the no not cannot can't could couldn't failed failure unable error invalid missing expired
 		unexpected unknown bad wrong empty required must too is has was context connection dial rpc open read write
-		permission access unauthorized forbidden timeout timed request token secret secrets signature EOF Get Post`)
+		permission access unauthorized forbidden timeout timed request token secret secrets signature EOF Get Post
+		malformed denied revoked rejected incorrect mismatch parse unsupported illegal 400 401 403 404 429 500 502 503 504`)
+	// wordsAfterFlag go on with a sentence about a flag, as in "--token is required".
+	wordsAfterFlag = strings.Fields("is was not must to or and flag option")
 	// schemes come before the credentials in an Authorization header.
 	schemes = strings.Fields("bearer basic token negotiate ntlm apikey api-key key bot jwt dpop ssws splunk digest oauth hawk aws aws4-hmac-sha256 signature sharedkey")
 )
 
 func isNoValue(p *pair, word []byte) bool {
 	isWord := func(known string) bool { return known == string(word) }
-	return slices.ContainsFunc(emptyValues, isWord) || p.isProse() && slices.ContainsFunc(errorWords, isWord)
+	// A cause may also start with the name of a package or an error, as in "cannot get token: oauth2: no reply".
+	namesCause := p.strength == certain && len(word) <= maxCauseLength && hasSuffix(word, ":") && isName(word[:len(word)-1])
+	switch {
+	case slices.ContainsFunc(emptyValues, isWord):
+		return true
+	case p.separator == ' ':
+		return slices.ContainsFunc(wordsAfterFlag, isWord)
+	}
+	return p.isProse() && (namesCause || slices.ContainsFunc(errorWords, isWord))
+}
+
+const maxCauseLength = 32
+
+// isName reports whether a word has only letters, but for one digit at its end.
+func isName(word []byte) bool { return len(word) > 1 && isAll(word[:len(word)-1], letter) }
+
+func isKnownScheme(word []byte) bool {
+	return slices.ContainsFunc(schemes, func(scheme string) bool { return strings.EqualFold(scheme, string(word)) })
 }
 
 // lastWordEnd returns the end of a value that may go on after its first word, which ends at end.
@@ -227,6 +278,7 @@ func (f *Finder) lastWordEnd(p *pair, start, end int) int {
 	text := f.text
 	switch {
 	case start == end:
+	case isNoValue(p, text[start:end]) && (p.strength != authorization || !isKnownScheme(text[start:end])):
 	case byteAt(text, end) == ' ' && isScheme(p, text[start:end], startsPair(text, end+1)):
 		return max(end, f.credentialsEnd(p, skip(text, end, blank)))
 	case p.strength == cookie:
@@ -246,9 +298,8 @@ func (f *Finder) lastWordEnd(p *pair, start, end int) int {
 // isScheme reports whether a value's first word is like Bearer, and so has the credentials after it.
 // In an Authorization header any short word with a capital is, unless the line goes on with other pairs.
 func isScheme(p *pair, word []byte, beforePair bool) bool {
-	isKnown := slices.ContainsFunc(schemes, func(scheme string) bool { return strings.EqualFold(scheme, string(word)) })
 	couldBe := p.strength == authorization && is(word[0], upper) && len(word) < minLongSecret && isAll(word, nameByte)
-	return isKnown || couldBe && !beforePair
+	return isKnownScheme(word) || couldBe && !beforePair
 }
 
 // credentialsEnd returns the end of the credentials that follow a scheme: one word, or
