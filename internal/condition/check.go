@@ -8,6 +8,8 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
+
+	"sluice/internal/regex"
 )
 
 const keyInBrackets = `a key with - or / goes in brackets, as in labels["app-name"] or $env["user-agent"]`
@@ -71,6 +73,11 @@ func checkForeignSpelling(node ast.Node) error {
 		_, leftIsLiteral := literalOf(node.Left)
 		if _, ok := loneField(node.Right); ok && leftIsLiteral && node.Operator == "in" {
 			return errorAt(node.Right, `this is a list of one field; to look inside the field, leave out the brackets, as in "error" in tags`)
+		}
+		if pattern, ok := node.Right.(*ast.StringNode); ok && node.Operator == "matches" {
+			if err := regex.CheckSlips(pattern.Value); err != nil {
+				return errorAt(pattern, err.Error())
+			}
 		}
 		return checkUnquotedKey(node)
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
@@ -42,9 +41,6 @@ const (
 	wantAnything resultType = false
 )
 
-// foreignSyntax matches other tools' ways to name a field or to match a pattern.
-var foreignSyntax = regexp.MustCompile(`[$%]\{|\{\{|[=!]~|(?:^|[\s(])[.@]\w`)
-
 // compile returns an error of one line, which says where in the text the fault is.
 func compile(source string, want resultType) (compiled, error) {
 	result, err := build(source, want)
@@ -52,11 +48,7 @@ func compile(source string, want resultType) (compiled, error) {
 	if !ok {
 		return result, err
 	}
-	message := fmt.Sprintf("%s at character %d", located.Message, located.From+1)
-	if foreignSyntax.MatchString(source) {
-		message += `; write fields like kubernetes.labels.app, $['@type'] or $TAG[1], and a pattern like log matches "^GET"`
-	}
-	return compiled{}, errors.New(message)
+	return compiled{}, fmt.Errorf("%s at character %d%s", located.Message, located.From+1, adviceOn(source))
 }
 
 func build(source string, want resultType) (compiled, error) {

@@ -251,3 +251,18 @@ func TestAWordWithoutQuotesDrawsAWarning(t *testing.T) {
 		}
 	}
 }
+
+func TestOtherToolsHabitsGetAdvice(t *testing.T) {
+	for source, want := range map[string]string{
+		`level = "x"`: "compare with ==", `level === "x"`: "compare with ==", `a == "b=c" AND n > 1`: "small letters",
+		`exists(a)`: "!= nil", `a is not null`: "!= nil", `log like "x%"`: "log contains", `starts_with(log, "x")`: "log contains",
+		`not level == "x"`: "not (level", `log matches "/^GET/"`: "without the slashes", `log not matches "/error/i"`: "without the slashes",
+		`log matches "\bx"`: "backspace",
+	} {
+		err := new(Condition).UnmarshalText([]byte(source))
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want advice with %q", source, err, want)
+		}
+	}
+	mustCompile(t, `path matches "/(health|ready)/" && log matches "\\bx"`)
+}

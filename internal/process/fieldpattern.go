@@ -21,6 +21,8 @@ var (
 	// fluentdSpelling is $.a.b* or $a.b*, and bracketSpelling is [a][b*]. Both can be written with dots.
 	fluentdSpelling = regexp.MustCompile(`^\$\.?([^'"{}]*\*[^'"]*)$`)
 	bracketSpelling = regexp.MustCompile(`^(?:\[[^\[\]'"]+\])+$`)
+	// everyItem is the a[*].b of JSONPath and the a[].b of jq.
+	everyItem = regexp.MustCompile(`(\w)\[\*?\]\.`)
 	// onlyRanges is a glob such as [a-z][0-9], although Logstash would read it as a path.
 	onlyRanges = regexp.MustCompile(`^(?:\[!?.-.\])+$`)
 	// keyInBrackets finds the likes of user[password] and items[0], which as globs would match one character.
@@ -35,6 +37,9 @@ func parseFieldPattern(prefix record.Path, text string) (fieldPattern, error) {
 	if !isGlob {
 		n, err := parseName(prefix, text)
 		return fieldPattern{name: n}, err
+	}
+	if err := record.CheckNotAnExpression(text); err != nil {
+		return fieldPattern{}, fmt.Errorf("glob %q: %w", text, err)
 	}
 	if anchored {
 		prefix = record.Path{}
@@ -66,7 +71,7 @@ func asGlob(text string) (dotted string, isGlob bool) {
 	if record.HasPathSyntax(text) {
 		return text, onlyRanges.MatchString(text)
 	}
-	return text, glob.QuoteMeta(text) != text
+	return everyItem.ReplaceAllString(text, "$1.*."), glob.QuoteMeta(text) != text
 }
 
 // splitGlob splits at the dots that lie in no brackets or braces and are not escaped.

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -8,6 +9,7 @@ import (
 	"sluice/internal/config"
 	"sluice/internal/process/secrets"
 	"sluice/internal/record"
+	"sluice/internal/regex"
 )
 
 const (
@@ -15,6 +17,9 @@ const (
 	// minHashKeyLength is where a key stops being one that could be guessed by trying.
 	minHashKeyLength = 16
 )
+
+// betweenSlashes could be a path in other steps. Here it is refused, since a pattern that finds nothing leaks.
+var betweenSlashes = regexp.MustCompile(`^/.+/[imx]*$`)
 
 type redactSettings struct {
 	Common
@@ -70,6 +75,9 @@ func (s *redactSettings) rules() *secrets.Rules {
 	}
 	for i, text := range s.Patterns {
 		pattern, err := compilePattern(text)
+		if betweenSlashes.MatchString(text) {
+			err = regex.ErrSlashes
+		}
 		if err != nil {
 			s.At.Key("patterns").Index(i).Errorf("%v", err)
 			continue

@@ -1,7 +1,6 @@
 package process
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -35,37 +34,14 @@ func (s *replaceSettings) build(*Shared) func() worker {
 	return fieldWorkers(&s.Common, &s.Source, &s.Target, oneValue, func() fieldWorker { return &replacer{pattern: pattern, parts: parts} })
 }
 
-var (
-	// betweenSlashes is how Fluentd writes a regular expression. A path such as /api/ has no special character.
-	betweenSlashes = regexp.MustCompile(`^/(?:\^.*|.*\$|[^/]*[\\(\[][^/]*)/[imx]+$|^/(?:\^.*|.*[^\\]\$)/$`)
-	grokReference  = regexp.MustCompile(`%\{[A-Z][A-Z0-9_]*[:}]`)
-)
-
-// compilePattern compiles a regular expression of replace or redact. All its groups capture.
-func compilePattern(text string) (*regex.Regex, error) {
-	switch {
-	case text == "":
-		return nil, errors.New("is empty")
-	case betweenSlashes.MatchString(text):
-		return nil, errors.New("the slashes around it would have to be in the text; leave them out, and write a flag like (?i) in front")
-	case grokReference.MatchString(text):
-		return nil, errors.New("is a regular expression, in which grok's names mean nothing")
-	}
-	pattern, err := regex.Compile(text, regex.Java)
-	if err != nil {
-		return nil, fmt.Errorf("not a valid regular expression: %w", err)
-	}
-	return pattern, nil
-}
-
 // replacementPart is plain text, and then the first of some groups that took part in the match.
 type replacementPart struct {
 	text   string
 	groups []int
 }
 
-// groupReference has the spellings of Go and Java, of Ruby and sed, and of Python. Its first group is an escaped sign.
-var groupReference = regexp.MustCompile(`\$(\$)|\\([\\$])|\$(\d+|[A-Za-z_]\w*)|\$\{(\w+)\}|\\(\d)|\\[kg]<(\w+)>`)
+// groupReference has the spellings of Go and Java, of JavaScript, of Ruby and sed, and of Python. Its first group is an escaped sign.
+var groupReference = regexp.MustCompile(`\$(\$)|\\([\\$])|\$(&|\d+|[A-Za-z_]\w*)|\$\{(\w+)\}|\\(\d)|\\[kg]<(\w+)>`)
 
 func parseReplacement(with string, names []string) ([]replacementPart, error) {
 	var parts []replacementPart
@@ -73,7 +49,7 @@ func parseReplacement(with string, names []string) ([]replacementPart, error) {
 	for _, at := range groupReference.FindAllStringIndex(with, -1) {
 		match := groupReference.FindStringSubmatch(with[at[0]:at[1]])
 		part := replacementPart{text: with[done:at[0]] + match[1] + match[2]}
-		wanted := strings.Join(match[3:], "")
+		wanted := strings.Replace(strings.Join(match[3:], ""), "&", "0", 1)
 		for number, name := range names {
 			if wanted != "" && (name == wanted || strconv.Itoa(number) == wanted) {
 				part.groups = append(part.groups, number)

@@ -17,9 +17,11 @@ var (
 	tagLookalike = regexp.MustCompile(`^(?:\$TAG[\[.]|\$\{(?i:tag)[\[.]|\$\{?tag_(?:parts|prefix|suffix)\[|\$(?i:tag)(?:$|\[-?\d))`)
 	// logstashSpelling leaves out a glob that starts with a class, such as [ab]*.
 	logstashSpelling = regexp.MustCompile(`^(?:\[[^\[\]'"]+\])+$`)
-	reference        = regexp.MustCompile(`^\$[A-Za-z_@][\w@.-]*$|\$[\w@.]*\[['"]|\$\.[A-Za-z_@]|\$TAG\b|[$%#]\{.+\}|\{\{.+\}\}|^(?:\[[\w@./-]+\]){2,}$`)
+	reference        = regexp.MustCompile(`^\$[A-Za-z_@][\w@.-]*$|(?:^|[\s./:_-])\$[a-z_@]|\$[\w@.]*\[['"]|\$\.[A-Za-z_@]|\$TAG\b|[$%#]\{.+\}|\{\{.+\}\}|^(?:\[[\w@./-]+\]){2,}$`)
 	listIndex        = regexp.MustCompile(`^\[-?\d+\]`)
-	quotedInBrackets = regexp.MustCompile(`\[['"]`)
+	// expressionLookalike matches a regular expression or a negation, which some tools take in place of a name.
+	expressionLookalike = regexp.MustCompile(`^[!^]|\w\$$|^/[^/]+/i?$|^\.\*.+\.\*$|\.\+|\\[dws]|\(.*\|.*\)`)
+	quotedInBrackets    = regexp.MustCompile(`\[['"]`)
 )
 
 var (
@@ -69,12 +71,23 @@ func HasPathSyntax(text string) bool {
 // placeholder, so that its writer will have expected a field's value. Prices such as $5 are not.
 func LooksLikeReference(text string) bool { return reference.MatchString(text) }
 
+// CheckNotAnExpression refuses a path or glob that is spelled like a regular expression or a negation.
+func CheckNotAnExpression(text string) error {
+	if !expressionLookalike.MatchString(text) || strings.ContainsAny(text, `'"`) {
+		return nil
+	}
+	return errors.New("a regular expression or a ! cannot name fields; lists of fields take globs such as *password* and {a,b}, and $['^a'] is a key with such a mark in it")
+}
+
 func parsePath(text string) (Path, error) {
 	if match := tagSpelling.FindStringSubmatch(text); match != nil {
 		return tagPath(match[1] + match[2] + match[3]), nil
 	}
 	if tagLookalike.MatchString(text) {
 		return Path{}, errors.New("write $TAG for the tag, $TAG[1] or $TAG[-1] for a part of it, or $['tag'] for a field called tag")
+	}
+	if err := CheckNotAnExpression(text); err != nil {
+		return Path{}, err
 	}
 	if isPlaceholder(text) {
 		text = strings.TrimSpace(text[2 : len(text)-1])

@@ -156,7 +156,7 @@ func TestPathsAreToldFromGlobsAndText(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]bool{
-		"$level": true, "$k['a']": true, "$.a.b": true, "x-$TAG": true, "${record['a']}": true, "%{[a][b]}": true, "{{ a }}": true, "[a][b]": true,
+		"$level": true, "prod-$level": true, "$ns/$pod": true, "pa$word": false, "$k['a']": true, "$.a.b": true, "x-$TAG": true, "${record['a']}": true, "%{[a][b]}": true, "{{ a }}": true, "[a][b]": true,
 		"$5": false, "US$ 5": false, "[INFO]": false, "a.b": false, `{"a":{"b":1}}`: false,
 	} {
 		if record.LooksLikeReference(text) != want {

@@ -21,7 +21,7 @@ type Matcher struct {
 
 	pods       podCache
 	source     *record.Source // of the records that pods was filled from
-	numbers    []int // the memory of every podMatch
+	numbers    []int          // the memory of every podMatch
 	candidates []int
 	search     regex.Matcher
 }

@@ -277,6 +277,7 @@ func TestFindings(t *testing.T) {
 	check(`[{namespaces: ["kube-.*"]}]`, false, "namespaces_regex")
 	check(`[{namespaces: "a b"}]`, false, "[a, b]")
 	check(`[{container_names: [side_car]}]`, false, "never be the name of a container")
+	check(`[{hosts: ["node-.*"]}]`, false, "write * for any text")
 	check(`[{namespaces_regex: /^kube-/}]`, false, "leave out the slashes")
 	check(`[{labels: {"env!": prod}}]`, false, "negate: true")
 	check(`[{labels: "env!=prod"}]`, false, "env!")

@@ -15,6 +15,9 @@ var (
 	labelValue   = regexp.MustCompile(`^[\w.*-]*$`)
 )
 
+// brokenLabel finds a dot where no host's name can have one, as in the regular expression node-.*.
+var brokenLabel = regexp.MustCompile(`[-.]\.|\.-`)
+
 // foreignTagPattern matches Fluentd's {a,b} and lists with spaces, regular expressions, and !a.
 var foreignTagPattern = regexp.MustCompile(`[{}|\\\s]|^[!^]|\$$|^/.*/$|\.\+|\[.*\]`)
 
@@ -43,7 +46,7 @@ func (s *Statement) validate() {
 
 func validateNames(at config.Node, names []string, valid *regexp.Regexp, what, rule string) {
 	for i, name := range names {
-		if !valid.MatchString(name) {
+		if !valid.MatchString(name) || brokenLabel.MatchString(name) {
 			at.Index(i).Errorf("%q can never be the name of %s, which has %s; %s", name, what, rule, adviceOnName(name))
 		}
 	}
