@@ -111,7 +111,7 @@ func (f *field) frees(key []byte) bool { return f.removesSource && f.isItself(ke
 // offerRenamed writes a value under the first free one of <field>_<key>, <field>_<field>_<key> and so
 // on. It writes nothing if it finds the same value there already, as after Fluent Bit's Merge_Log.
 func (f *field) offerRenamed(key []byte, value record.Value) {
-	b, prefix := &f.beside, f.match.ownKey()
+	b, prefix := &f.beside, f.found.ownKey()
 	f.scratch = append(f.scratch[:0], key...)
 	for b.has(f.scratch) || b.wasOffered(f.scratch) {
 		if bytes.Equal(b.home.Get(f.scratch), value) {
@@ -128,7 +128,7 @@ func (b *beside) has(key []byte) bool { return b.home != nil && b.home.Kind(key)
 // isItself reports whether a key given to offer would land on the field itself.
 func (f *field) isItself(key []byte) bool {
 	// The field's own key is its name's last one, or ends in that if it holds dots.
-	if !bytes.HasSuffix(key, f.match.ownKey()) || f.match.selector.name.path.IsTag() {
+	if !bytes.HasSuffix(key, f.found.ownKey()) || f.found.choice.name.path.IsTag() {
 		return false
 	}
 	at := f.source()
@@ -159,7 +159,7 @@ func (f *field) findHome() *beside {
 	switch {
 	case f.destination == nil:
 		b.home, b.depth = f.source().in, f.sourceDepth()
-		b.inMetadata = b.home != f.record.Root() && isMetadataKey(f.match.selector.name.keys[0])
+		b.inMetadata = b.home != f.record.Root() && isMetadataKey(f.found.choice.name.keys[0])
 	case f.destination.name.path.IsZero():
 		b.home, b.depth, b.inMetadata = f.record.Root(), 1, false
 	default:

@@ -25,11 +25,11 @@ type field struct {
 	batch  *record.Batch
 	record *record.Record // to be read only
 
-	makes         result
+	makes         shape
 	removesSource bool // the step has remove_source
 
-	match       *match
-	destination *destination
+	found       *foundField
+	destination *destinationName
 
 	result      record.Value // for the destination
 	replacement record.Value // for the field itself
@@ -43,8 +43,8 @@ type field struct {
 	scratch []byte
 }
 
-func (f *field) start(r *record.Record, m *match) {
-	f.value, f.batch, f.record, f.match, f.destination = m.value, r.Batch(), r, m, m.selector.destination
+func (f *field) start(r *record.Record, found *foundField) {
+	f.value, f.batch, f.record, f.found, f.destination = found.value, r.Batch(), r, found, found.choice.destination
 	f.result, f.replacement, f.removed, f.setsTime, f.err = nil, nil, false, false, nil
 	f.beside.reset()
 }
@@ -56,7 +56,7 @@ func (f *field) text() ([]byte, error) {
 		return text, nil
 	}
 	kind := f.value.Kind()
-	if f.match.selector.glob != nil || kind != record.Bool && kind != record.Integer && kind != record.Float {
+	if f.found.choice.glob != nil || kind != record.Bool && kind != record.Integer && kind != record.Float {
 		return nil, errNotText
 	}
 	f.scratch = f.value.AppendText(f.scratch[:0])
@@ -77,7 +77,7 @@ func (f *field) setTime(t time.Time) { f.time, f.setsTime = t.UTC(), true }
 
 // source returns the place of the field itself.
 func (f *field) source() place {
-	at := f.match.locate(f.record)
+	at := f.found.locate(f.record)
 	if at.in == nil {
 		f.err = errBlocked
 	}
@@ -86,10 +86,10 @@ func (f *field) source() place {
 
 // sourceDepth returns the number of maps around the field, at most.
 func (f *field) sourceDepth() int {
-	if s := f.match.selector; s.glob != nil {
-		return len(s.name.keys) + 1
+	if c := f.found.choice; c.glob != nil {
+		return len(c.name.keys) + 1
 	}
-	return len(f.match.selector.name.keys)
+	return len(f.found.choice.name.keys)
 }
 
 // target returns the place of the destination, the number of maps around it, and whether it is
@@ -99,7 +99,7 @@ func (f *field) target() (at place, depth int, inMetadata bool) {
 	if !f.destination.varies {
 		return n.locate(f.record), len(n.keys), isMetadataKey(n.keys[0])
 	}
-	f.keys = f.destination.appendKeys(f.keys[:0], f.match.key, f.batch, &f.scratch)
+	f.keys = f.destination.appendKeys(f.keys[:0], f.found.key, f.batch, &f.scratch)
 	first := f.keys[0]
 	if !n.prefix.IsZero() {
 		first = n.keys[0]
@@ -107,7 +107,7 @@ func (f *field) target() (at place, depth int, inMetadata bool) {
 	at, inMetadata = n.below(f.record, f.keys), isMetadataKey(first)
 	// The record chose this name, so it can be metadata only beside a field that already is.
 	around := n.keys[:len(n.keys)-1]
-	if inMetadata && (len(around) == 0 || !sameKeys(around, f.match.selector.name.keys)) {
+	if inMetadata && (len(around) == 0 || !sameKeys(around, f.found.choice.name.keys)) {
 		f.err = errMetadata
 	}
 	return at, len(n.keys), inMetadata

@@ -121,21 +121,21 @@ func (p *fieldPattern) sparesMetadata() bool {
 	return p.parts != nil && p.name.path.IsZero() && !strings.HasPrefix(p.parts[0], "kubernetes")
 }
 
-// selectors returns the readings of a pattern that does not descend. As in a field path, a dot
+// choices returns the readings of a pattern that does not descend. As in a field path, a dot
 // before the first wildcard may lead into a map or be part of a key.
-func (p *fieldPattern) selectors() []selector {
+func (p *fieldPattern) choices() []fieldChoice {
 	if p.parts == nil {
-		return []selector{{name: p.name}}
+		return []fieldChoice{{name: p.name}}
 	}
-	var selectors []selector
+	var choices []fieldChoice
 	for i, part := range p.parts {
 		if compiled := p.globFrom(i); compiled != nil {
 			in := newName(p.name.prefix, record.KeyPath(p.parts[:i]...))
-			selectors = append(selectors, selector{name: in, glob: compiled, sparesMetadata: i == 0 && p.sparesMetadata()})
+			choices = append(choices, fieldChoice{name: in, glob: compiled, sparesMetadata: i == 0 && p.sparesMetadata()})
 		}
 		if isWild(part) {
 			break
 		}
 	}
-	return selectors
+	return choices
 }

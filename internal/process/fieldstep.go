@@ -20,12 +20,12 @@ type previewer interface {
 	preview(call Call, values iter.Seq[record.Value])
 }
 
-// result is the shape of what a field processor makes.
-type result int
+// shape says what a field processor makes.
+type shape int
 
 const (
-	oneValue result = iota // see field.set
-	manyKeys               // see field.setBeside and field.offer
+	oneValue shape = iota // see field.set
+	manyKeys              // see field.setBeside and field.offer
 )
 
 // Parsing holds the setting of the field processors that parse their field. Embedding it is all that
@@ -37,24 +37,24 @@ type Parsing struct {
 func (p *Parsing) removesSource() bool { return p.RemoveSource }
 
 // fieldWorkers is what the build method of a field processor returns.
-func fieldWorkers(common *Common, source *Source, target *Target, makes result, newWorker func() fieldWorker) func() worker {
-	selectors, note := source.selectors(common.At), source.failureNote(common.At)
-	target.sendTo(common.At, selectors, source.Path, makes)
-	for i := range selectors {
-		if selectors[i].destination == nil || common.At.Has("remove_source") {
-			selectors[i].checkWritable(common.At)
+func fieldWorkers(common *Common, source *Source, target *Target, makes shape, newWorker func() fieldWorker) func() worker {
+	choices, note := source.choices(common.At), source.failureNote(common.At)
+	target.sendTo(common.At, choices, source.Path, makes)
+	for i := range choices {
+		if choices[i].destination == nil || common.At.Has("remove_source") {
+			choices[i].checkWritable(common.At)
 		}
 	}
 	return func() worker {
-		return &fieldStep{selectors: selectors, note: note, own: newWorker(), field: field{makes: makes}}
+		return &fieldStep{choices: choices, note: note, own: newWorker(), field: field{makes: makes}}
 	}
 }
 
 // fieldStep is the worker of every field processor.
 type fieldStep struct {
-	selectors []selector
-	note      failureNote
-	own       fieldWorker
+	choices []fieldChoice
+	note    failureNote
+	own     fieldWorker
 
 	finder fieldFinder
 	field  field
@@ -71,8 +71,8 @@ func (s *fieldStep) begin(p *pass) {
 				if !p.step.when.Holds(r, p.Tag) {
 					continue
 				}
-				for _, m := range s.finder.find(s.selectors, r) {
-					if m.value.Kind() != record.Nil && !yield(m.value) {
+				for _, found := range s.finder.find(s.choices, r) {
+					if found.value.Kind() != record.Nil && !yield(found.value) {
 						return
 					}
 				}
@@ -89,25 +89,25 @@ func (s *fieldStep) end() {
 
 // process treats each field by itself: one that fails stays as it was, and the others go on.
 func (s *fieldStep) process(p *pass, r *record.Record) error {
-	matches := s.finder.find(s.selectors, r)
-	if len(matches) > 1 {
+	fields := s.finder.find(s.choices, r)
+	if len(fields) > 1 {
 		p.checkpoint()
 	}
-	var failed *match
+	var failed *foundField
 	var cause error
-	for i := range matches {
-		m := &matches[i]
-		if m.value.Kind() == record.Nil {
+	for i := range fields {
+		found := &fields[i]
+		if found.value.Kind() == record.Nil {
 			continue
 		}
-		s.field.start(r, m)
+		s.field.start(r, found)
 		err := s.own.apply(&s.field)
 		if err == nil {
 			err = s.field.commit()
 		}
 		// A glob cannot help catching fields of the wrong kind.
-		if err != nil && failed == nil && (m.selector.glob == nil || !errors.Is(err, errNotText)) {
-			failed, cause = m, err
+		if err != nil && failed == nil && (found.choice.glob == nil || !errors.Is(err, errNotText)) {
+			failed, cause = found, err
 		}
 	}
 	if failed == nil {

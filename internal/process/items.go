@@ -14,7 +14,7 @@ import (
 //
 // A list that a glob found is one value, since a glob cannot help catching fields of the wrong kind.
 func (f *field) eachItem(apply func(*field) error) error {
-	if f.value.Kind() != record.Array || f.match.selector.glob != nil {
+	if f.value.Kind() != record.Array || f.found.choice.glob != nil {
 		return apply(f)
 	}
 	list := f.value

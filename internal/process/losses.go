@@ -114,7 +114,7 @@ func (w *flattener) mayWrite(path record.Path) bool {
 
 func (s *fieldStep) mayWrite(path record.Path) bool {
 	isMetadata := isMetadataKey([]byte(path.Keys()[0]))
-	return slices.ContainsFunc(s.selectors, func(from selector) bool {
+	return slices.ContainsFunc(s.choices, func(from fieldChoice) bool {
 		to := from.destination
 		if to != nil && !to.varies && !to.name.path.IsZero() {
 			return overlap(to.name.path, path)

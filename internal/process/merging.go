@@ -5,7 +5,7 @@ type Merging struct {
 	Merge bool `key:"merge" alias:"in_place" doc:"Put the result's keys beside the field, which stays, instead of the result in it."`
 }
 
-func (m *Merging) makes() result {
+func (m *Merging) makes() shape {
 	if m.Merge {
 		return manyKeys
 	}

@@ -25,7 +25,7 @@ type modifier struct {
 	computations []computation
 	kept         fieldSet
 	keepIn       record.Path
-	removals     []selector
+	removals     []fieldChoice
 	deepRemovals fieldSet
 	note         failureNote
 
@@ -119,7 +119,7 @@ func (n *renaming) apply(r *record.Record) error {
 	return err
 }
 
-func (m *modifier) remove(r *record.Record, one []selector) {
+func (m *modifier) remove(r *record.Record, one []fieldChoice) {
 	if path := one[0].name.path; one[0].glob == nil {
 		// A record can have both a nested a.b and a key "a.b".
 		for r.Kind(path) != record.Missing {
@@ -127,10 +127,10 @@ func (m *modifier) remove(r *record.Record, one []selector) {
 		}
 		return
 	}
-	matches := m.finder.find(one, r)
-	if len(matches) > 0 {
-		in := matches[0].locate(r).in
-		for _, found := range matches {
+	fields := m.finder.find(one, r)
+	if len(fields) > 0 {
+		in := fields[0].locate(r).in
+		for _, found := range fields {
 			in.Delete(found.key)
 		}
 	}

@@ -39,7 +39,7 @@ func (s *modifySettings) build(*Shared) func() worker {
 		if pattern.descends() {
 			template.deepRemovals = append(template.deepRemovals, pattern.rest())
 		} else {
-			template.removals = append(template.removals, pattern.selectors()...)
+			template.removals = append(template.removals, pattern.choices()...)
 		}
 	}
 	return func() worker { return new(template) }

@@ -69,10 +69,10 @@ const maxGrowth, growthAllowance = 16, 64 << 10
 var errGrowsTooMuch = fmt.Errorf("the result would be more than %d times as large", maxGrowth)
 
 type replacer struct {
-	pattern *regex.Regex
-	parts   []replacementPart
-	matcher regex.Matcher
-	result  []byte
+	pattern  *regex.Regex
+	parts    []replacementPart
+	matcher  regex.Matcher
+	replaced []byte
 }
 
 func (r *replacer) begin(*pass) { r.matcher.Refill() }
@@ -82,11 +82,11 @@ func (r *replacer) apply(f *field) error {
 	if err != nil {
 		return err
 	}
-	r.result = r.result[:0]
+	r.replaced = r.replaced[:0]
 	found, done, limit := false, 0, maxGrowth*len(text)+growthAllowance
 	err = r.matcher.FindAll(r.pattern, text, func(match regex.Match) {
-		if len(r.result) <= limit {
-			r.result = append(r.result, text[done:match[0]]...)
+		if len(r.replaced) <= limit {
+			r.replaced = append(r.replaced, text[done:match[0]]...)
 			r.appendReplacement(match, text)
 			found, done = true, match[1]
 		}
@@ -94,11 +94,11 @@ func (r *replacer) apply(f *field) error {
 	switch {
 	case err != nil:
 		return err
-	case len(r.result) > limit:
+	case len(r.replaced) > limit:
 		return errGrowsTooMuch
 	case found:
-		r.result = append(r.result, text[done:]...)
-		f.set(f.batch.NewText(r.result))
+		r.replaced = append(r.replaced, text[done:]...)
+		f.set(f.batch.NewText(r.replaced))
 	default:
 		f.set(f.value)
 	}
@@ -107,10 +107,10 @@ func (r *replacer) apply(f *field) error {
 
 func (r *replacer) appendReplacement(match regex.Match, text []byte) {
 	for _, part := range r.parts {
-		r.result = append(r.result, part.text...)
+		r.replaced = append(r.replaced, part.text...)
 		for _, number := range part.groups {
 			if group, tookPart := match.Group(text, number); tookPart {
-				r.result = append(r.result, group...)
+				r.replaced = append(r.replaced, group...)
 				break
 			}
 		}

@@ -19,49 +19,49 @@ type Source struct {
 	Editing
 }
 
-// selector is `field`, or one reading of an entry of `fields`.
-type selector struct {
+// fieldChoice is `field`, or one reading of an entry of `fields`.
+type fieldChoice struct {
 	name name          // of the field, or of the map whose keys the glob is held against
 	glob *glob.Pattern // nil for a plain name
 	// A glob passes over the metadata that routes rely on, unless it spells out that it means it.
 	sparesMetadata bool
-	destination    *destination // nil for in place
+	destination    *destinationName // nil for in place
 }
 
-// match is a field that a record has.
-type match struct {
-	selector *selector
-	key      []byte // only for a glob
-	value    record.Value
+// foundField is a field that a record has.
+type foundField struct {
+	choice *fieldChoice
+	key    []byte // only for a glob
+	value  record.Value
 }
 
-func (m *match) String() string {
-	if m.selector.glob == nil {
-		return m.selector.name.path.String()
+func (f *foundField) String() string {
+	if f.choice.glob == nil {
+		return f.choice.name.path.String()
 	}
-	return m.selector.name.path.Join(record.KeyPath(string(m.key))).String()
+	return f.choice.name.path.Join(record.KeyPath(string(f.key))).String()
 }
 
 // ownKey returns the last key of the field's name.
-func (m *match) ownKey() []byte {
-	if m.selector.glob != nil {
-		return m.key
+func (f *foundField) ownKey() []byte {
+	if f.choice.glob != nil {
+		return f.key
 	}
-	keys := m.selector.name.keys
+	keys := f.choice.name.keys
 	return keys[len(keys)-1]
 }
 
 // locate returns the field's place. That has no map if an edit since find has replaced the map.
-func (m *match) locate(r *record.Record) (at place) {
-	if s := m.selector; s.glob != nil {
-		at.in, at.key = r.Open(s.name.path), m.key
+func (f *foundField) locate(r *record.Record) (at place) {
+	if c := f.choice; c.glob != nil {
+		at.in, at.key = r.Open(c.name.path), f.key
 	} else {
-		at.in, at.key = r.Parent(s.name.path)
+		at.in, at.key = r.Parent(c.name.path)
 	}
 	return at
 }
 
-func (s *Source) selectors(at config.Node) []selector {
+func (s *Source) choices(at config.Node) []fieldChoice {
 	if at.Has("field") == at.Has("fields") || at.Has("fields") && len(s.Fields) == 0 {
 		at.Errorf("needs either field or fields")
 		return nil
@@ -71,9 +71,9 @@ func (s *Source) selectors(at config.Node) []selector {
 		if err != nil {
 			at.Key("field").Errorf("%v", err)
 		}
-		return []selector{{name: n}}
+		return []fieldChoice{{name: n}}
 	}
-	var selectors []selector
+	var choices []fieldChoice
 	for i, text := range s.Fields {
 		pattern, err := parseFieldPattern(s.Path, text)
 		if err == nil && pattern.descends() {
@@ -83,68 +83,68 @@ func (s *Source) selectors(at config.Node) []selector {
 			at.Key("fields").Index(i).Errorf("%v", err)
 			continue
 		}
-		selectors = append(selectors, pattern.selectors()...)
+		choices = append(choices, pattern.choices()...)
 	}
-	return selectors
+	return choices
 }
 
 // checkWritable refuses the tag as a field that would be replaced or removed, or have results beside it.
-func (s *selector) checkWritable(at config.Node) {
-	if s.name.path.IsTag() {
-		at.Errorf("%s is the tag, which a step can only read; give a destination, such as . for several keys, and no remove_source", s.name.path)
+func (c *fieldChoice) checkWritable(at config.Node) {
+	if c.name.path.IsTag() {
+		at.Errorf("%s is the tag, which a step can only read; give a destination, such as . for several keys, and no remove_source", c.name.path)
 	}
 }
 
-// fieldFinder finds the fields that selectors choose, reusing its memory.
+// fieldFinder finds the chosen fields, reusing its memory.
 type fieldFinder struct {
-	matches []match
-	listed  []record.Field
+	found  []foundField
+	listed []record.Field
 }
 
 // find returns each chosen field once. The slice is valid until the next call, and objects that
 // were opened before are not.
-func (m *fieldFinder) find(selectors []selector, r *record.Record) []match {
-	m.matches = m.matches[:0]
-	for i := range selectors {
-		s, earlier := &selectors[i], selectors[:i]
-		if s.glob == nil {
-			last := len(s.name.keys) - 1
-			if value := r.Get(s.name.path); value != nil && !anyTakes(earlier, s.name.keys[:last], s.name.keys[last]) {
-				m.matches = append(m.matches, match{selector: s, value: value})
+func (ff *fieldFinder) find(choices []fieldChoice, r *record.Record) []foundField {
+	ff.found = ff.found[:0]
+	for i := range choices {
+		c, earlier := &choices[i], choices[:i]
+		if c.glob == nil {
+			last := len(c.name.keys) - 1
+			if value := r.Get(c.name.path); value != nil && !anyTakes(earlier, c.name.keys[:last], c.name.keys[last]) {
+				ff.found = append(ff.found, foundField{choice: c, value: value})
 			}
 			continue
 		}
-		for _, f := range m.fieldsAt(s.name.path, r) {
-			if s.takesKey(f.Key) && !anyTakes(earlier, s.name.keys, f.Key) {
-				m.matches = append(m.matches, match{selector: s, key: f.Key, value: f.Value})
+		for _, f := range ff.fieldsAt(c.name.path, r) {
+			if c.takesKey(f.Key) && !anyTakes(earlier, c.name.keys, f.Key) {
+				ff.found = append(ff.found, foundField{choice: c, key: f.Key, value: f.Value})
 			}
 		}
 	}
-	return m.matches
+	return ff.found
 }
 
-func (m *fieldFinder) fieldsAt(path record.Path, r *record.Record) []record.Field {
+func (ff *fieldFinder) fieldsAt(path record.Path, r *record.Record) []record.Field {
 	if path.IsZero() {
 		return r.View().Fields()
 	}
-	m.listed = r.Get(path).AppendFields(m.listed[:0])
-	return m.listed
+	ff.listed = r.Get(path).AppendFields(ff.listed[:0])
+	return ff.listed
 }
 
-func (s *selector) takesKey(key []byte) bool {
-	spared := s.sparesMetadata && isMetadataKey(key) || string(key) == record.BrokenKey
-	return !spared && s.glob.Match(view(key))
+func (c *fieldChoice) takesKey(key []byte) bool {
+	spared := c.sparesMetadata && isMetadataKey(key) || string(key) == record.BrokenKey
+	return !spared && c.glob.Match(view(key))
 }
 
-// anyTakes reports whether a selector chooses key in the map at keys.
-func anyTakes(selectors []selector, keys [][]byte, key []byte) bool {
-	for i := range selectors {
-		s := &selectors[i]
-		if s.glob != nil && sameKeys(s.name.keys, keys) && s.takesKey(key) {
+// anyTakes reports whether one of the choices takes key in the map at keys.
+func anyTakes(choices []fieldChoice, keys [][]byte, key []byte) bool {
+	for i := range choices {
+		c := &choices[i]
+		if c.glob != nil && sameKeys(c.name.keys, keys) && c.takesKey(key) {
 			return true
 		}
-		last := len(s.name.keys) - 1
-		if s.glob == nil && sameKeys(s.name.keys[:last], keys) && bytes.Equal(s.name.keys[last], key) {
+		last := len(c.name.keys) - 1
+		if c.glob == nil && sameKeys(c.name.keys[:last], keys) && bytes.Equal(c.name.keys[last], key) {
 			return true
 		}
 	}

@@ -19,16 +19,16 @@ func (t *Target) isTimestamp() bool {
 	return err == nil && path.String() == "@timestamp"
 }
 
-// sendTo gives the selectors their destination, and reports a faulty one on the step's node.
+// sendTo gives the choices their destination, and reports a faulty one on the step's node.
 // Without a destination, a result of several keys goes to the map at prefix, if there is a prefix.
-func (t *Target) sendTo(at config.Node, selectors []selector, prefix record.Path, makes result) {
-	var d *destination
+func (t *Target) sendTo(at config.Node, choices []fieldChoice, prefix record.Path, makes shape) {
+	var d *destinationName
 	var err error
 	switch {
 	case t.Destination != "":
 		d, err = parseDestination(prefix, t.Destination)
 	case makes == manyKeys && !prefix.IsZero():
-		d = newDestination(newName(record.Path{}, prefix))
+		d = newDestinationName(newName(record.Path{}, prefix))
 	default:
 		return
 	}
@@ -42,24 +42,24 @@ func (t *Target) sendTo(at config.Node, selectors []selector, prefix record.Path
 		at.Key("destination").Errorf("%v", err)
 		return
 	}
-	for i := range selectors {
-		selectors[i].destination = d.of(&selectors[i])
+	for i := range choices {
+		choices[i].destination = d.of(&choices[i])
 	}
 }
 
 // placeholder takes the place of ${field} while a destination is parsed as a field path.
 const placeholder = "__sluice_field__"
 
-// destination is a name that may hold the placeholder. One without keys is the body.
-type destination struct {
+// destinationName is a name that may hold the placeholder. One without keys is the body.
+type destinationName struct {
 	name   name
 	parts  [][]string // each of the name's own keys, split at the placeholder
 	varies bool       // whether it holds the placeholder
 }
 
-func parseDestination(prefix record.Path, text string) (*destination, error) {
+func parseDestination(prefix record.Path, text string) (*destinationName, error) {
 	if text == "." {
-		return &destination{}, nil
+		return &destinationName{}, nil
 	}
 	marked := strings.NewReplacer("${field}", placeholder, "$FIELD", placeholder).Replace(text)
 	// Elsewhere ${a} is the field a. Here its writer may as well mean the field's value.
@@ -70,11 +70,11 @@ func parseDestination(prefix record.Path, text string) (*destination, error) {
 	if err != nil {
 		return nil, errors.New(strings.ReplaceAll(err.Error(), placeholder, "${field}"))
 	}
-	return newDestination(n), nil
+	return newDestinationName(n), nil
 }
 
-func newDestination(n name) *destination {
-	d := &destination{name: n}
+func newDestinationName(n name) *destinationName {
+	d := &destinationName{name: n}
 	for _, key := range n.own.Keys() {
 		d.parts = append(d.parts, strings.Split(key, placeholder))
 		d.varies = d.varies || strings.Contains(key, placeholder)
@@ -83,22 +83,22 @@ func newDestination(n name) *destination {
 }
 
 // of fills in as much of the field's name as the configuration tells: ${field}_n of a.b is a.b_n.
-func (d *destination) of(s *selector) *destination {
+func (d *destinationName) of(c *fieldChoice) *destinationName {
 	if !d.varies {
 		return d
 	}
 	const separator = "\x00"
-	source := s.name.own.Keys()
-	if s.glob != nil {
+	source := c.name.own.Keys()
+	if c.glob != nil {
 		source = append(source, placeholder)
 	}
 	own := strings.ReplaceAll(strings.Join(d.name.own.Keys(), separator), placeholder, strings.Join(source, separator))
-	return newDestination(newName(d.name.prefix, record.KeyPath(strings.Split(own, separator)...)))
+	return newDestinationName(newName(d.name.prefix, record.KeyPath(strings.Split(own, separator)...)))
 }
 
 // appendKeys appends the destination's own keys for a key that a glob found.
 // That key comes from the record, so a dot in it is only a character.
-func (d *destination) appendKeys(keys [][]byte, found []byte, batch *record.Batch, scratch *[]byte) [][]byte {
+func (d *destinationName) appendKeys(keys [][]byte, found []byte, batch *record.Batch, scratch *[]byte) [][]byte {
 	for _, parts := range d.parts {
 		key := append((*scratch)[:0], parts[0]...)
 		for _, part := range parts[1:] {

@@ -128,7 +128,7 @@ func (v *varExtractor) apply(f *field) error {
 	v.left = append(v.left, text[v.takenTo:]...)
 	nothingLeft := len(v.left) == 0 || v.parser == nil && len(bytes.TrimSpace(v.left)) == 0
 	switch {
-	case f.match.selector.name.path.IsTag(): // it can only be read
+	case f.found.choice.name.path.IsTag(): // it can only be read
 	case nothingLeft, f.removesSource && !v.refused:
 		f.remove()
 	default:
