@@ -21,6 +21,7 @@ const hashBytes = 16
 type reach struct {
 	all          bool // all but those in except; otherwise only those in only
 	secret       bool // they lie under a secret's key, and are masked without a search
+	inList       bool // they are the items of a list
 	only, except fieldSet
 }
 
@@ -111,14 +112,9 @@ func (m *masker) visit(value record.Value, in reach) {
 	case in.all && in.secret && (!isNested || len(in.except) == 0):
 		m.maskWhole(value, secrets.SecretKeys)
 	case kind == record.Map:
-		for key, inner := range value.Pairs() {
-			m.visitPair(key, inner, in)
-		}
+		m.visitMap(value, in)
 	case kind == record.Array:
-		in.only, in.except = m.walker.enterItem(in.only), m.walker.enterItem(in.except)
-		for item := range value.Items() {
-			m.visit(item, in)
-		}
+		m.visitList(value, in)
 	case kind == record.Integer:
 		m.visitInteger(value)
 	case kind == record.String || kind == record.Binary:
