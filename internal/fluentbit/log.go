@@ -67,6 +67,15 @@ func (r *LogRelay) Drain() {
 	})
 }
 
+// Detach sends all lines to standard error, until Logs is called again. It is for FLBPluginUnregister,
+// before which the host has closed its log.
+func (r *LogRelay) Detach() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.print = nil
+	r.empty(toStandardError)
+}
+
 // empty gives every waiting line to write. The caller holds the lock.
 func (r *LogRelay) empty(write func(telemetry.Line)) {
 	for _, line := range r.waiting {

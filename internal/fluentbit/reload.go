@@ -28,11 +28,12 @@ func (r *Reloads) Registered(definition unsafe.Pointer) {
 	r.numbers[definition] = r.latest
 }
 
-// Unregistered is called from FLBPluginUnregister.
-func (r *Reloads) Unregistered(definition unsafe.Pointer) {
+// Unregistered is called from FLBPluginUnregister. It returns how many registrations are left.
+func (r *Reloads) Unregistered(definition unsafe.Pointer) (left int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.numbers, definition)
+	return len(r.numbers)
 }
 
 // Watch is called from FLBPluginInit. Its result reports whether a reload is replacing that instance.

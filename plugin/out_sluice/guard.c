@@ -1,4 +1,7 @@
-/* Init and Exit start in C, since after a fork even entering Go may hang. */
+/*
+ * After the fork of Daemon On, even entering Go may hang. So every callback that can follow that fork
+ * starts in C: Init, which then fails, and the two with which the host cleans up.
+ */
 #include "../../internal/fluentbit/host.h"
 #include "_cgo_export.h"
 
@@ -21,3 +24,10 @@ int FLBPluginOutputPreRun(int hot_reload_enabled)
 }
 
 int FLBPluginExitCtx(void *context) { return context && !sluice_forked() ? sluiceExit(context) : 1; }
+
+void FLBPluginUnregister(void *definition)
+{
+    if (!sluice_forked()) {
+        sluiceUnregister(definition);
+    }
+}

@@ -46,9 +46,18 @@ func FLBPluginRegister(definition unsafe.Pointer) int {
 	})
 }
 
-//export FLBPluginUnregister
-func FLBPluginUnregister(definition unsafe.Pointer) {
-	reloads.Unregistered(definition)
+// The last registration ends with the process, also after a reload whose new configuration did not
+// start. It also ends at a reload that no longer loads the plugin, and a later one may load it again.
+//
+//export sluiceUnregister
+func sluiceUnregister(definition unsafe.Pointer) {
+	fluentbit.Callback(0, func() int {
+		left := reloads.Unregistered(definition)
+		if left == 0 {
+			relay.Detach()
+		}
+		return 0
+	})
 }
 
 //export sluiceInit
