@@ -102,7 +102,7 @@ func (in *input) each(ctx context.Context, paths []string, stderr io.Writer, vis
 			if !more {
 				return errors.Join(readErr, idle())
 			}
-			for i := 0; i < len(batch) && err == nil; i++ {
+			for i := 0; i < len(batch) && err == nil && ctx.Err() == nil; i++ {
 				last = batch[i].at
 				err = visit(batch[i])
 			}

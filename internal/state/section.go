@@ -1,5 +1,7 @@
 package state
 
+import "slices"
+
 // Section describes an [OUTPUT] section that has no Id, so that it finds its state again wherever it
 // moves in the file. Settings may hold secrets, so only digests of them are stored.
 type Section struct {
@@ -15,22 +17,33 @@ type Section struct {
 	Orphaned bool `json:"orphaned,omitempty"`
 }
 
-// likenesses are the ways in which two sections can be the same one, the surest first. Each gives the
-// parts that must be equal, or false if the section has none.
-var likenesses = []func(s Section) (Section, bool){
-	func(s Section) (Section, bool) {
-		s.Orphaned = false
-		return s, true
+// likenesses are the ways in which a running section can be a stored one, the surest first.
+var likenesses = []func(a, b Section) bool{
+	identical,
+	func(a, b Section) bool { return a.Alias != "" && a.Alias == b.Alias },
+	func(a, b Section) bool { return a.Match == b.Match && a.Outputs == b.Outputs },
+	func(a, b Section) bool {
+		return a.Match == b.Match && a.ConfigFile != "" && a.ConfigFile == b.ConfigFile
 	},
-	func(s Section) (Section, bool) { return Section{Alias: s.Alias}, s.Alias != "" },
-	func(s Section) (Section, bool) {
-		return Section{Match: s.Match, ConfigFile: s.ConfigFile}, s.ConfigFile != ""
-	},
-	// Only the stages have changed; only the outputs; only the Match; or all but the Match.
-	func(s Section) (Section, bool) { return Section{Match: s.Match, Outputs: s.Outputs}, true },
-	func(s Section) (Section, bool) { return Section{Match: s.Match, Stages: s.Stages}, true },
-	func(s Section) (Section, bool) { return Section{Outputs: s.Outputs, Stages: s.Stages}, true },
-	func(s Section) (Section, bool) { return Section{Match: s.Match}, true },
+	// Either the outputs or the Match has changed. Neither is likelier, so each can make the other ambiguous.
+	func(a, b Section) bool { return a.Stages == b.Stages && (a.Match == b.Match || a.Outputs == b.Outputs) },
+	func(a, b Section) bool { return a.Match == b.Match },
+}
+
+func identical(running, stored Section) bool {
+	stored.Orphaned = false
+	return running == stored
+}
+
+// barred reports whether a stored section is not the running one, however alike they are otherwise.
+func barred(running, stored Section) bool {
+	if stored.Orphaned {
+		return !identical(running, stored)
+	}
+	differ := func(a, b string) bool { return a != "" && b != "" && a != b }
+	sameAlias := running.Alias != "" && running.Alias == stored.Alias
+	otherName := differ(running.Alias, stored.Alias) || !sameAlias && differ(running.ConfigFile, stored.ConfigFile)
+	return otherName && running.Outputs != stored.Outputs
 }
 
 // Assign returns, for each running section, the index of the stored one whose state is its own, or -1.
@@ -38,38 +51,30 @@ var likenesses = []func(s Section) (Section, bool){
 // other way round, is assigned to none; but if they are the same in every way and interchangeable
 // holds for the stored one, it goes to any of them.
 func Assign(running, stored []Section, interchangeable func(stored int) bool) []int {
-	assigned := make([]int, len(running))
-	for i := range assigned {
-		assigned[i] = -1
-	}
-	runningDone, storedDone := make([]bool, len(running)), make([]bool, len(stored))
-	for level, likeness := range likenesses {
-		type group struct{ running, stored []int }
-		groups := map[Section]group{}
-		for i, s := range running {
-			if key, ok := likeness(s); ok && !runningDone[i] {
-				groups[key] = group{append(groups[key].running, i), nil}
+	assigned := slices.Repeat([]int{-1}, len(running))
+	// A section is decided at the first likeness that fits it to any other.
+	runningDecided, storedDecided := make([]bool, len(running)), make([]bool, len(stored))
+	for _, alike := range likenesses {
+		type pair struct{ running, stored int }
+		var pairs []pair
+		runningFits, storedFits := make([]int, len(running)), make([]int, len(stored))
+		for r := range running {
+			for s := range stored {
+				if !runningDecided[r] && !storedDecided[s] && alike(running[r], stored[s]) && !barred(running[r], stored[s]) {
+					pairs = append(pairs, pair{r, s})
+					runningFits[r]++
+					storedFits[s]++
+				}
 			}
 		}
-		for i, s := range stored {
-			if key, ok := likeness(s); ok && !storedDone[i] && (level == 0 || !s.Orphaned) {
-				groups[key] = group{groups[key].running, append(groups[key].stored, i)}
-			}
-		}
-		for _, g := range groups {
-			if len(g.running) == 0 || len(g.stored) == 0 {
+		for _, p := range pairs {
+			runningDecided[p.running], storedDecided[p.stored] = true, true
+			if assigned[p.running] >= 0 || slices.Contains(assigned, p.stored) {
 				continue
 			}
-			for _, i := range g.running {
-				runningDone[i] = true
-			}
-			unique := len(g.running) == 1 && len(g.stored) == 1
-			for _, i := range g.stored {
-				storedDone[i] = true
-				if len(g.running) > 0 && (unique || level == 0 && interchangeable(i)) {
-					assigned[g.running[0]] = i
-					g.running = g.running[1:]
-				}
+			unique := runningFits[p.running] == 1 && storedFits[p.stored] == 1
+			if unique || identical(running[p.running], stored[p.stored]) && interchangeable(p.stored) {
+				assigned[p.running] = p.stored
 			}
 		}
 	}

@@ -79,7 +79,9 @@ func TestAssign(t *testing.T) {
 	}{
 		"moved":                             {"a1x b1x", "b1x a1x", []int{1, 0}},
 		"an address corrected":              {"*1x", "*2x", []int{0}},
-		"moved, with addresses swapped":     {"a1x b2x", "b1x a2x", []int{1, 0}},
+		"moved, with both corrected":        {"a1x b2x", "b3x a4x", []int{1, 0}},
+		"addresses or Matches swapped":      {"a1x b2x", "b1x a2x", []int{-1, -1}},
+		"its Match given to a new one":      {"a1x", "b1x a2x", []int{-1, -1}},
 		"one of two corrected":              {"*1x *2x", "*3x *1x", []int{1, 0}},
 		"both corrected, nothing to tell":   {"*1x *2x", "*3x *4x", []int{-1, -1}},
 		"one removed, the other corrected":  {"*1x *2x", "*3x", []int{-1}},
@@ -92,6 +94,13 @@ func TestAssign(t *testing.T) {
 	} {
 		if got := Assign(sections(c.running), sections(c.stored), func(int) bool { return false }); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+	for _, names := range [][2]Section{{{Alias: "a"}, {Alias: "b"}}, {{ConfigFile: "a"}, {ConfigFile: "b"}}} {
+		renamed := Assign(names[:1], names[1:], nil)
+		names[0].Outputs = "other"
+		if replaced := Assign(names[:1], names[1:], nil); renamed[0] != 0 || replaced[0] != -1 {
+			t.Errorf("%+v: renamed gives %v, and replaced %v", names, renamed, replaced)
 		}
 	}
 	twins := sections("*1x *1x")

@@ -31,6 +31,7 @@ func TestChunkCutAtEveryByte(t *testing.T) {
 		"sluice_flush_duration_seconds result=ok": len(chunk),
 		"sluice_records_broken_total":             len(chunk) - len(entries),
 	})
+	g.awaitDelivery()
 
 	for place, byTag := range g.holdings() {
 		for size := range len(chunk) {
@@ -43,7 +44,7 @@ func TestChunkCutAtEveryByte(t *testing.T) {
 			}
 		}
 	}
-	if lines := len(g.pluginLines("[ warn]")) + len(g.pluginLines("[error]")); lines == 0 || lines > 3 {
+	if lines := len(g.pluginLines("[ warn]")) + len(g.pluginLines("[error]")); lines < 2 || lines > 4 {
 		t.Errorf("the damage was logged %d times, want once and then summarised", lines)
 	}
 	g.finish(fmt.Sprint(len(chunk), " cuts, every byte accounted for"))

@@ -44,7 +44,7 @@ default_route: {outputs: [peer, archive, copy]}`,
 	return g
 }
 
-// flush gives the plugin one chunk, and waits for its FLB_OK.
+// flush gives the plugin one chunk, and waits for its FLB_OK and its delivery.
 func (g gauntlet) flush(tag string, parts ...[]byte) {
 	g.Helper()
 	accepted := func() int {
@@ -57,6 +57,12 @@ func (g gauntlet) flush(tag string, parts ...[]byte) {
 	if g.agent.Logged(agent.ChunkRetried) > 0 {
 		g.Fatalf("%s was answered FLB_RETRY", tag)
 	}
+	g.awaitDelivery()
+}
+
+func (g gauntlet) awaitDelivery() {
+	g.Helper()
+	g.await("the queues to empty", func() bool { return g.metrics().Sum("sluice_output_pending_records") == 0 })
 }
 
 // holding is what a destination has of one tag: its whole records' numbers, and all broken data, joined.

@@ -94,16 +94,6 @@ default_route: {outputs: healthy}`,
 	s.judge("healthy peer", healthy, exactlyOnce, fmt.Sprintf("of %d KiB, the file has %d and %d are free", size>>10, written.Size()>>10, free>>10))
 }
 
-func (s *scenario) peakMemory() int {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.agent.PID()))
-	must(s, err)
-	var kibibytes int
-	_, after, _ := strings.Cut(string(status), "VmHWM:")
-	_, err = fmt.Sscan(after, &kibibytes)
-	must(s, err)
-	return kibibytes << 10
-}
-
 func TestABacklogOfTenTimesHoldLimit(t *testing.T) {
 	s := newScenario(t)
 	s.noisy, s.perChunk, s.textSize = true, length(50, 250), 4000
@@ -168,7 +158,7 @@ func TestLargeJSONLinesInAnOutage(t *testing.T) {
 	if goal > limit+160*mebibyte {
 		s.Errorf("the heap goal reached %d MiB", goal/mebibyte)
 	}
-	peak := s.peakMemory()
+	peak := s.agent.Memory(s, "VmHWM")
 	must(s, peer.Listen())
 	s.await("every line", func() bool { return s.metrics().Sum("sluice_output_delivered_records_total") == lines })
 	must(s, s.agent.Stop())
