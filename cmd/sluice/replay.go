@@ -24,6 +24,7 @@ type replay struct {
 
 	status   *status
 	badLines int
+	progress []*progress // of the files so far
 }
 
 func newReplayCommand() *cobra.Command {
@@ -78,6 +79,9 @@ func (r *replay) run(ctx context.Context, paths []string) error {
 			err = r.sendFile(ctx, p, paths[i])
 		}
 		p.Close()
+	}
+	for i := 0; i < len(r.progress) && err == nil; i++ {
+		r.progress[i].remove()
 	}
 	r.status.summarise(options.Scope.Metrics, nil)
 	return errors.Join(err, skipped(r.badLines))

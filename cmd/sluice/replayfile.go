@@ -22,6 +22,7 @@ import (
 type savedLines struct {
 	*lineReader
 	digest uint64
+	last   int // the number of the last line in the digest
 }
 
 // next returns the next line that is not blank.
@@ -32,7 +33,7 @@ func (s *savedLines) next() ([]byte, error) {
 			return nil, err
 		}
 		if len(bytes.TrimSpace(line)) > 0 {
-			s.digest = xxh3.HashSeed(line, s.digest)
+			s.digest, s.last = xxh3.HashSeed(line, s.digest), s.at.line
 			return line, nil
 		}
 	}
@@ -98,9 +99,7 @@ func (r *replay) sendFile(ctx context.Context, p *pipeline.Pipeline, path string
 	for _, q := range left {
 		err = errors.Join(err, undelivered(q.Stats().Records))
 	}
-	if err == nil {
-		progress.remove()
-	}
+	r.progress = append(r.progress, progress)
 	return err
 }
 
@@ -139,9 +138,7 @@ func (r *replay) sendLines(ctx context.Context, core *delivery.Core, lines *save
 		if err := drainDespiteInterrupt(ctx, core.Drain, r.timeout); err != nil {
 			return fmt.Errorf("%w; everything before %s is delivered", err, first)
 		}
-		if more {
-			progress.save(lines, badLines)
-		}
+		progress.save(lines, badLines)
 		if more && ctx.Err() != nil {
 			return fmt.Errorf("interrupted after %s", lines.at)
 		}

@@ -15,8 +15,8 @@ import (
 
 const progressVersion = 1
 
-// progress is how far a file has been replayed to one output. It is kept beside the file until the
-// replay is complete.
+// progress is how far a file has been replayed to one output. It is kept beside the file until all
+// the replay's inputs are done.
 type progress struct {
 	Version int `json:"version"`
 	// Lines are delivered or were skipped, and Digest is theirs.
@@ -67,7 +67,7 @@ func (p *progress) save(lines *savedLines, badLines int) {
 	if p.path == "" {
 		return
 	}
-	p.Lines, p.Digest = lines.at.line, lines.digest
+	p.Lines, p.Digest = lines.last, lines.digest
 	p.BadLines += badLines
 	text, err := json.Marshal(p)
 	if err == nil {

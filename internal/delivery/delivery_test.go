@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -102,6 +103,63 @@ func TestARecordThatMakesItsOutputPanicBlocksNoOther(t *testing.T) {
 	r.a.await(t, 0, 1, 2, 3, 4, 6, 7, 8)
 	r.a.set(nil)
 	r.expectCounts("a", 9, 0, 0)
+}
+
+func TestAWriteThatFailsHalfWayKeepsTheOrder(t *testing.T) {
+	inMemoryAndOnDisk(t, func(r *rig) {
+		var failed atomic.Bool
+		r.a.set(func(ctx context.Context, event output.Event, n int) (output.Result, error) {
+			if n == 1 && !failed.Swap(true) {
+				return down(ctx, event, n)
+			}
+			return output.Delivered, nil
+		})
+		r.start()
+		for n := 0; n < 9; n += 3 {
+			r.mustFlush("a", "t", n, n+1, n+2)
+		}
+		r.a.await(r.T, span(0, 9)...)
+	})
+}
+
+func TestACorrectedOutputGetsWhatTheOldOneHangsOn(t *testing.T) {
+	r := newRig(t, false)
+	r.settings.FlushTimeout = 100 * time.Millisecond
+	r.a.set(hangs)
+	r.start()
+	r.mustFlush("a", "t", 0)
+	r.awaitDown("a")
+	r.settings.Destinations[0].Output = r.b
+	_, err := r.core.Configure(r.settings)
+	r.must(err)
+	r.mustFlush("a", "t", 1)
+	r.b.await(t, 0, 1)
+}
+
+func TestASecondaryThatHangsIsPassed(t *testing.T) {
+	for _, atExit := range []bool{false, true} {
+		t.Run(fmt.Sprint(atExit), func(t *testing.T) {
+			r := newRig(t, false)
+			last := r.settings.Destinations[1]
+			last.Name = "c"
+			hung := &fake{ids: map[int][][12]byte{}, judge: hangs}
+			r.settings.Destinations[0].Secondary, r.settings.Destinations[1].Secondary = "b", "c"
+			r.settings.Destinations[1].Output = hung
+			r.settings.Destinations = append(r.settings.Destinations, last)
+			r.settings.FlushTimeout = 500 * time.Millisecond
+			r.a.set(down)
+			r.start()
+			r.mustFlush("a", "t", 0)
+			if atExit {
+				r.stop(false)
+				r.b.await(t, 0)
+				return
+			}
+			r.awaitDown("b")
+			r.mustFlush("a", "t", 1)
+			r.b.await(t, 1)
+		})
+	}
 }
 
 func TestAStopLosesAndRepeatsNothing(t *testing.T) {

@@ -102,8 +102,11 @@ func (o *Outputs) hasRoomFor(ctx context.Context, process Process) bool {
 			full = append(full, i)
 		}
 	}
-	// A reload waits without limit for the chunks in retry.
-	if len(full) == 0 || c.options.Reloading != nil && c.options.Reloading() {
+	// A reload waits without limit for the chunks in retry, so only a disk that takes nothing refuses them.
+	if len(full) > 0 && c.options.Reloading != nil && c.options.Reloading() {
+		full = slices.DeleteFunc(full, func(i int) bool { return o.senders[i].queue.Saved() })
+	}
+	if len(full) == 0 {
 		return true
 	}
 	err := c.scope.Guard(func() error {

@@ -168,7 +168,7 @@ func (r *rig) stop(reload bool) (lost int) {
 	return lost
 }
 
-type processed [2][]output.Event
+type processed [3][]output.Event
 
 func (p *processed) Events(number int) []output.Event { return p[number] }
 func (p *processed) Release()                         {}

@@ -34,11 +34,14 @@ const (
 
 // partition is what a sender knows of one of its queue's partitions.
 type partition struct {
-	// own is the running write to the output, and diverted that to a secondary. Each may be nil.
-	own, diverted *write
-	retry         []backoff // for each target of the chain
-	slow          bool
-	used          time.Time
+	writes []*write  // those that run: at most one for each place in the chain
+	retry  []backoff // for each place in the chain
+	slow   bool
+	used   time.Time
+}
+
+func (p *partition) writing(place int) bool {
+	return slices.ContainsFunc(p.writes, func(w *write) bool { return w.place == place })
 }
 
 // schedule starts the writes that are due, and sets the timer for the next. The caller holds the lock.
@@ -84,12 +87,10 @@ func (s *sender) startCandidates(now time.Time) {
 		if p == nil {
 			p = &partition{retry: make([]backoff, len(s.chain))}
 		}
-		if p.own == nil && s.isDue(s.ownDue(w, p, now), now) {
+		if !p.writing(0) && s.isDue(s.ownDue(w, p, now), now) {
 			s.startWrite(w.Partition, p, 0, now)
 		}
-		if p.diverted == nil {
-			s.divert(w, p, now)
-		}
+		s.divert(w, p, now)
 	}
 }
 
@@ -135,7 +136,7 @@ func (s *sender) divert(w queue.Waiting, p *partition, now time.Time) {
 		if !s.isDue(s.givenUpAt(w, p, place-1, now), now) {
 			return
 		}
-		if s.isDue(later(p.retry[place].next, now), now) {
+		if !p.writing(place) && s.isDue(later(p.retry[place].next, now), now) {
 			s.startWrite(w.Partition, p, place, now)
 			return
 		}
@@ -152,26 +153,34 @@ func (s *sender) givenUpAt(w queue.Waiting, p *partition, place int, now time.Ti
 		return now
 	case retry.failing():
 		return retry.since.Add(s.chain[place].SecondaryAfter)
-	case place == 0 && p.own != nil && s.queue.Full() != nil:
+	case place == 0 && p.writing(0) && s.queue.Full() != nil:
 		return w.Since.Add(behind)
 	}
 	return time.Time{}
 }
 
 // reportOverdue takes a target for down once a write has had no answer within flush_timeout.
-// The write goes on, and a late answer counts.
+// The write goes on, and a late answer counts, unless the output has been given other settings since.
 func (s *sender) reportOverdue(now time.Time) {
 	timeout := s.core.flushTimeout()
 	for w := range s.writes {
-		if w.overdue || !s.isDue(w.started.Add(timeout), now) {
+		if !s.isDue(w.started.Add(timeout), now) {
 			continue
 		}
-		w.overdue = true
-		w.partition.retry[w.place].begin(w.started)
-		w.target.report(fmt.Errorf("no answer within flush_timeout (%s)", timeout), false)
-		s.retriesFail = s.retriesFail || w.place == 0
-		s.notify()
+		if s.isReplaced(w) {
+			w.cancel()
+		} else if !w.overdue {
+			w.overdue = true
+			w.partition.retry[w.place].begin(w.started)
+			w.target.report(fmt.Errorf("no answer within flush_timeout (%s)", timeout), false)
+			s.retriesFail = s.retriesFail || w.place == 0
+			s.notify()
+		}
 	}
+}
+
+func (s *sender) isReplaced(w *write) bool {
+	return w.place >= len(s.chain) || s.chain[w.place].connection != w.target.connection
 }
 
 func (s *sender) wakeAt(due, now time.Time) {

@@ -71,7 +71,7 @@ func (c *Core) newSender(name string) (*sender, error) {
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	options := queue.Options{
-		Sync: c.options.Sync, Memory: c.memory, Aborted: c.options.Journal.Aborted,
+		Sync: c.options.Sync, Memory: c.memory, Aborted: c.options.Journal.Aborted, Urgent: c.options.Reloading,
 		OnError: func(cause error) { s.diskLog.Fail(cause) },
 		OnDamage: func(cause error, records int) {
 			s.metrics.damagedFrames.Inc()
@@ -182,8 +182,7 @@ func (s *sender) mustRefuse(t *target) bool {
 	if s.queue.Empty() {
 		return false
 	}
-	// Dropping cannot make room on a disk that takes nothing.
-	return s.queue.Full() != nil && (!t.DropOldest || !s.queue.Saved())
+	return s.queue.Full() != nil && (!t.DropOldest || !s.queue.CanMakeRoom())
 }
 
 // awaitRoom gives a full queue a moment to drain, and reports whether it can now take a chunk.
@@ -216,7 +215,7 @@ func (s *sender) append(t *target, chunk uint64, frames []queue.Frame) []*queue.
 
 func (s *sender) dropWhileFull() {
 	// An output that works, or a secondary, is given a moment to make room without a loss.
-	full := func() bool { return s.queue.Full() != nil && !s.queue.Empty() }
+	full := func() bool { return s.queue.Full() != nil && !s.queue.Empty() && s.queue.CanMakeRoom() }
 	if !full() {
 		return
 	}
@@ -298,7 +297,7 @@ func (s *sender) tidy() {
 			s.keepTidy()
 		}
 		for name, p := range s.partitions {
-			if p.own == nil && p.diverted == nil && time.Since(p.used) > forgetAfter+s.chain[0].SecondaryAfter {
+			if len(p.writes) == 0 && time.Since(p.used) > forgetAfter+s.chain[0].SecondaryAfter {
 				delete(s.partitions, name)
 			}
 		}

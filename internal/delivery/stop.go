@@ -46,8 +46,11 @@ func (s *sender) stop(kept bool) {
 		if len(s.chain) > 1 {
 			patience = min(briefPatience, timeout)
 		}
-		s.drain(lastTry, patience)
-		s.drain(diverting, timeout)
+		s.drain(lastTry, patience, longestPhase)
+		// Each round ends the writes to one more secondary that does not answer.
+		for range s.chain[1:] {
+			s.drain(diverting, timeout, longestPhase/time.Duration(len(s.chain)-1))
+		}
 		s.enter(stopped)
 	}
 	s.cancelWrites()
@@ -101,11 +104,11 @@ func (s *sender) idle() bool {
 }
 
 // drain enters a phase, lets it run while it makes progress, and cancels what is left.
-func (s *sender) drain(next phase, patience time.Duration) {
+func (s *sender) drain(next phase, patience, limit time.Duration) {
 	s.enter(next)
 	start := time.Now()
 	for !s.await(2*retryGap, s.idle) {
-		if s.stalledFor(start) > patience || time.Since(start) > longestPhase {
+		if s.stalledFor(start) > patience || time.Since(start) > limit {
 			break
 		}
 	}
@@ -116,7 +119,12 @@ func (s *sender) drain(next phase, patience time.Duration) {
 // cancelWrites ends the running writes. One that does not end, as on a hung disk, is left behind, and
 // its records go back into the queue.
 func (s *sender) cancelWrites() {
-	s.locked(s.cancel)
+	s.locked(func() {
+		for w := range s.writes {
+			s.fail(&w.partition.retry[w.place], w, time.Now())
+		}
+		s.cancel()
+	})
 	s.await(cancelWait, func() bool { return len(s.writes) == 0 })
 	s.locked(func() {
 		for w := range s.writes {

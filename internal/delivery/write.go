@@ -25,6 +25,7 @@ type write struct {
 	place     int // of the target in the sender's chain
 	isRetry   bool
 	started   time.Time
+	cancel    context.CancelFunc
 	cost      int64 // charged to the memory budget
 
 	// These two are guarded by the sender's lock.
@@ -52,17 +53,16 @@ func (s *sender) startWrite(name string, p *partition, place int, now time.Time)
 	for _, e := range entries {
 		w.cost += int64(e.Size) * writeCost
 	}
-	if place == 0 {
-		p.own = w
-	} else {
-		p.diverted = w
-	}
+	p.writes = append(p.writes, w)
 	s.partitions[name], s.writes[w] = p, struct{}{}
 	s.core.memory.Add(w.cost)
 	w.target.hold()
 	s.wakeAt(now.Add(s.core.flushTimeout()), now)
-	ctx, owner := s.ctx, s.chain[0]
+	ctx, cancel := context.WithCancel(s.ctx)
+	w.cancel = cancel
+	owner := s.chain[0]
 	s.scope.Go(func() {
+		defer cancel()
 		err := s.scope.Guard(func() error { return s.send(ctx, w, owner) })
 		s.locked(func() { s.finish(ctx, w, err) })
 	})
@@ -164,6 +164,7 @@ func (s *sender) finish(ctx context.Context, w *write, err error) {
 		}
 	}
 	switch {
+	case s.isReplaced(w): // it says nothing of the output as it now is
 	case complete:
 		w.target.report(nil, w.isRetry)
 	case ctx.Err() == nil:
@@ -175,7 +176,7 @@ func (s *sender) finish(ctx context.Context, w *write, err error) {
 		s.retriesFail = !complete || s.retriesFail && !w.isRetry && !w.overdue
 	}
 	p.used = now
-	if p.own == nil && p.diverted == nil && !p.slow && !p.retry[0].failing() {
+	if len(p.writes) == 0 && !p.slow && !p.retry[0].failing() {
 		delete(s.partitions, w.name)
 	}
 }
@@ -183,11 +184,7 @@ func (s *sender) finish(ctx context.Context, w *write, err error) {
 func (s *sender) endWrite(w *write) {
 	delete(s.writes, w)
 	s.core.memory.Add(-w.cost)
-	if w.place == 0 {
-		w.partition.own = nil
-	} else {
-		w.partition.diverted = nil
-	}
+	w.partition.writes = slices.DeleteFunc(w.partition.writes, func(other *write) bool { return other == w })
 }
 
 // backOff puts off the next try of what a write left in the queue.

@@ -42,12 +42,8 @@ func Locate(path string) ([]pipeline.Location, error) {
 			}
 			return value, origin, ok
 		})
-		if storage := a.serviceText("storage.path"); location.StateDir == "" && storage != "" {
-			location.StateDir = string(state.DefaultRoot(storage))
-		}
-		if location.StateDir != "" {
-			location.StateDir = asTheAgentFinds(location.StateDir, path)
-		}
+		storage := a.serviceText("storage.path")
+		location.StateDir = string(state.RootFor(asTheAgentFinds(location.StateDir, path), asTheAgentFinds(storage, path)))
 		locations = append(locations, location)
 	}
 	if locations == nil {
@@ -59,7 +55,7 @@ func Locate(path string) ([]pipeline.Location, error) {
 // asTheAgentFinds guesses the agent's working directory, from which relative paths start: this
 // process's, or else the configuration's folder.
 func asTheAgentFinds(path, configuration string) string {
-	if _, err := os.Stat(path); err == nil || filepath.IsAbs(path) {
+	if _, err := os.Stat(path); err == nil || path == "" || filepath.IsAbs(path) {
 		return path
 	}
 	beside := filepath.Join(filepath.Dir(configuration), path)

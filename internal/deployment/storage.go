@@ -9,7 +9,7 @@ import (
 
 // checkStorage warns where records on their way through an instance can be lost or repeated.
 func (a *agent) checkStorage(output instance) {
-	if root, err := output.pipeline.StateRoot(a.serviceText("storage.path")); err == nil && root == "" {
+	if output.pipeline.StateRoot(a.serviceText("storage.path")) == "" {
 		output.warn(output.Origin, "queues and quota counts are in memory, and a restart loses them; set storage.path in the service section")
 	}
 	limit, given := output.Find("retry_limit")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -20,17 +21,22 @@ const largestReserve = 1 << 30
 // ErrNoRoom is wrapped by CheckRoom's error.
 var ErrNoRoom = errors.New("the disk is nearly full")
 
-// CheckRoom returns an error if writing size bytes below path would cut into the reserve.
-// A file system that does not tell its size has room; the write itself will then say otherwise.
-func CheckRoom(path string, size int64) error {
+// Space returns the size of the file system of path, and how much can be written before the reserve
+// is reached, which is negative inside it. A file system that does not tell has no end; a write will
+// then say otherwise.
+func Space(path string) (size, room int64) {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(path, &stat); err != nil || stat.Blocks == 0 {
-		return nil
+		return math.MaxInt64, math.MaxInt64
 	}
-	free := int64(stat.Bavail) * stat.Bsize
-	reserve := min(int64(stat.Blocks)*stat.Bsize/10, largestReserve)
-	if free-size < reserve {
-		return fmt.Errorf("%w: the file system of %s has %d bytes free, and %d are left to Fluent Bit", ErrNoRoom, path, free, reserve)
+	size = int64(stat.Blocks) * stat.Bsize
+	return size, int64(stat.Bavail)*stat.Bsize - min(size/10, largestReserve)
+}
+
+// CheckRoom returns an error if writing size bytes below path would cut into the reserve.
+func CheckRoom(path string, size int64) error {
+	if _, room := Space(path); room < size {
+		return fmt.Errorf("%w: what is free on the file system of %s is left to Fluent Bit", ErrNoRoom, path)
 	}
 	return nil
 }
@@ -76,14 +82,21 @@ func CheckVersion(dir string, version int) error {
 	return nil
 }
 
+// CheckWritable asks without writing, so that an agent still starts on a full disk and drains its queues.
+func CheckWritable(dir string) error {
+	if err := unix.Access(dir, unix.W_OK); err != nil {
+		return &fs.PathError{Op: "write to", Path: dir, Err: err}
+	}
+	return nil
+}
+
 // Prepare makes a private folder of that format version, or checks the one that is there.
 func Prepare(dir string, version int) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	// This asks without writing, so that an agent still starts on a full disk and drains its queues.
-	if err := unix.Access(dir, unix.W_OK); err != nil {
-		return &fs.PathError{Op: "write to", Path: dir, Err: err}
+	if err := CheckWritable(dir); err != nil {
+		return err
 	}
 	err := CheckVersion(dir, version)
 	if !errors.Is(err, fs.ErrNotExist) {

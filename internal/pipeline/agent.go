@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -108,9 +107,9 @@ func (a *Agent) prepare(i *Instance) error {
 }
 
 func (a *Agent) prepareState(i *Instance) error {
-	root, err := i.pipeline().StateRoot(i.host.StoragePath)
-	if err != nil || root == "" {
-		return err
+	root := i.pipeline().StateRoot(i.host.StoragePath)
+	if root == "" {
+		return nil
 	}
 	i.root = root
 	if err := root.Prepare(); err != nil {
@@ -134,17 +133,9 @@ func (a *Agent) prepareState(i *Instance) error {
 	return nil
 }
 
-// StateRoot returns the state_dir in a Fluent Bit with that storage.path, or "" if there is none.
-func (p *Pipeline) StateRoot(storagePath string) (state.Root, error) {
-	root := string(p.settings.StateDir)
-	if root == "" && storagePath == "" {
-		return "", nil
-	}
-	if root == "" {
-		root = string(state.DefaultRoot(storagePath))
-	}
-	root, err := filepath.Abs(root)
-	return state.Root(root), err
+// StateRoot returns the state folder in a Fluent Bit with that storage.path, or "" if there is none.
+func (p *Pipeline) StateRoot(storagePath string) state.Root {
+	return state.RootFor(string(p.settings.StateDir), storagePath)
 }
 
 // Run follows the Start of the last section. Only then is it known which stored state belongs to which
@@ -198,6 +189,18 @@ func (a *Agent) Stop(i *Instance) {
 	}()
 	left.queues, _ = i.close(keep)
 	left.section, left.throttles = i.section(), i.pipeline().throttles
+	left.scope, left.load = i.scope, i.watcher.loader()
+}
+
+// Exit is called as the process ends. If that follows a reload whose new configuration did not start,
+// the queues that it left in memory get the last try and the secondaries that a stop would have given them.
+func (a *Agent) Exit() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, c := range a.carried {
+		c.finish()
+	}
+	a.carried = nil
 }
 
 func (a *Agent) forget(i *Instance) {

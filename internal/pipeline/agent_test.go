@@ -300,6 +300,9 @@ func TestTheLastGoodFilesRunAfterARestart(t *testing.T) {
 			if p.tryStart("p.yaml") {
 				t.Fatal("it started with no good pipeline")
 			}
+			if p.logged("[error]") != 1 {
+				t.Errorf("one mistake gave:\n%s", &p.log)
+			}
 			p.write("p.yaml", good)
 			p.write("q.yaml", "default: {bucket_size: 3, duration: 10000d}")
 			p.write("more.yaml", `routes: [{processors: [{type: modify, set: {v: "${SLUICE_TEST_SECRET}"}}]}]`)
@@ -337,4 +340,43 @@ func TestWithoutAStateFolderTheLastGoodPipelineOutlivesAReload(t *testing.T) {
 	p.expect("out", `{"n":1}`)
 	p.write("p.yaml", to("mended"))
 	p.awaitLog("valid again", 1)
+}
+
+func TestAnOutputThatReloadsRemoveAndBringBack(t *testing.T) {
+	for _, live := range []bool{false, true} {
+		t.Run(fmt.Sprint(live), func(t *testing.T) {
+			p := newFakeHost(t, false)
+			const both = "outputs: [{name: out, type: file, path: dir/a}, {name: b, type: file, path: dir/b}]"
+			p.write("dir", "in the way")
+			p.write("p.yaml", both)
+			p.start("p.yaml")
+			p.send(0, 1)
+			p.stop(true)
+			p.write("p.yaml", to("dir/a"))
+			p.start("p.yaml")
+			if !live {
+				p.stop(true)
+			}
+			p.must(os.Remove(p.path("dir")))
+			p.write("p.yaml", both)
+			if !live {
+				p.start("p.yaml")
+			}
+			p.expect("dir/a", `{"n":1}`)
+			p.expect("dir/b", `{"n":1}`)
+		})
+	}
+}
+
+func TestAReloadThatEndsTheProcessStillUsesTheSecondary(t *testing.T) {
+	p := newFakeHost(t, false)
+	p.write("p.yaml", "outputs: [{name: out, type: file, path: /dev/null/x, secondary: spill}, {name: spill, type: file, path: spill}]")
+	p.start("p.yaml")
+	p.send(0, 1)
+	p.stop(true)
+	if _, err := os.Stat(p.path("spill")); err == nil {
+		t.Fatal("a reload used the secondary")
+	}
+	p.agent.Exit()
+	p.expect("spill", `{"n":1}`)
 }

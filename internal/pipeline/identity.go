@@ -115,25 +115,10 @@ func (a *Agent) assignCarried() map[*Instance]*carried {
 
 // carriedFor returns what reloads left for the instance with that Id.
 func (a *Agent) carriedFor(id string) *carried {
-	var newest *carried
 	for _, c := range slices.Backward(a.carried) {
-		if c.id != id {
-			continue
-		}
-		if newest == nil {
-			newest = c
-			continue
-		}
-		// These are of outputs that were gone for a while.
-		for name, q := range c.queues {
-			if newest.queues[name] == nil {
-				newest.queues[name] = q
-				delete(c.queues, name)
-			}
+		if c.id == id {
+			return c
 		}
 	}
-	if newest == nil {
-		return &carried{}
-	}
-	return newest
+	return &carried{}
 }

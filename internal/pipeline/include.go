@@ -27,7 +27,7 @@ func (*includedSettings) RetiredKeys() map[string]string {
 
 // withIncludes returns root with the routes, quotas and outputs of its included files after its own.
 func withIncludes(root config.Node) config.Node {
-	if !root.Has("include") {
+	if root.Key("include").Kind() == config.Missing {
 		return root
 	}
 	report := root.Report()

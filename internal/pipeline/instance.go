@@ -65,15 +65,6 @@ func newInstance(p *Pipeline) *Instance {
 	return i
 }
 
-// carried is the state in memory that an instance leaves to the next at a reload.
-type carried struct {
-	id         string // "" for a section without an Id
-	section    state.Section
-	queues     map[string]*queue.Queue // by output
-	throttles  map[string]*throttle.Throttle
-	kubernetes *kubernetes.Stage
-}
-
 // Start runs a pipeline outside Fluent Bit, with its queues in memory whatever state_dir says.
 func (p *Pipeline) Start() (*Instance, error) {
 	i := newInstance(p)
@@ -109,6 +100,9 @@ func (i *Instance) open(inherited *carried) (err error) {
 		return err
 	}
 	inherited.kubernetes = nil
+	for name := range inherited.queues {
+		i.keepBacklog(name, take(inherited.queues, name))
+	}
 	p.startStages()
 	i.setGeneration(&generation{pipeline: p, outputs: core.Outputs()})
 	i.scope.Metrics.SetRefresh(func() {
@@ -233,7 +227,7 @@ func (i *Instance) close(keep bool) (kept map[string]*queue.Queue, lost int) {
 		if keep {
 			kept[name] = q
 		} else {
-			i.scope.Log.Error("stopping with a queue in memory that no output owns; it is lost", "output", name, "records", q.Stats().Records)
+			logLostAtExit(i.scope, name, q)
 		}
 	}
 	return kept, lost

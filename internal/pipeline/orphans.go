@@ -128,7 +128,7 @@ func (i *Instance) keepBacklog(output string, inMemory *queue.Queue) {
 		i.reportOrphan(i.folder.Queue(output))
 		return
 	}
-	room := int64(i.pipeline().settings.HoldLimit)
+	room := i.roomForUnowned()
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	for _, q := range i.unowned {
@@ -140,12 +140,15 @@ func (i *Instance) keepBacklog(output string, inMemory *queue.Queue) {
 	}
 }
 
+// roomForUnowned is in stored bytes, which take twice that in memory.
+func (i *Instance) roomForUnowned() int64 { return int64(i.pipeline().settings.HoldLimit) / 2 }
+
 // holdUnowned logs what becomes of a queue in memory that no output owns. If room is enough, it takes
 // the queue's size off it and returns true.
 func (i *Instance) holdUnowned(output string, q *queue.Queue, room *int64) bool {
 	stats := q.Stats()
 	if stats.Bytes > *room {
-		i.scope.Log.Error("a queue in memory that no output owns is past hold_limit, and is lost", "output", output, "records", stats.Records)
+		i.scope.Log.Error("a queue in memory that no output owns has no room beside hold_limit, and is lost", "output", output, "records", stats.Records)
 		i.scope.Metrics.OutputDropped.WithLabelValues(output, "lost").Add(float64(stats.Records))
 		return false
 	}
@@ -154,10 +157,10 @@ func (i *Instance) holdUnowned(output string, q *queue.Queue, room *int64) bool 
 	return true
 }
 
-// reportCarried deals with the queues in memory that no output took after a reload. They wait for their
-// output to come back, the newest first, as far as one hold_limit reaches.
+// reportCarried deals with the queues in memory that no section took after a reload. They wait for their
+// section to come back, the newest first, as far as there is room.
 func (a *Agent) reportCarried(i *Instance) {
-	room := int64(i.pipeline().settings.HoldLimit)
+	room := i.roomForUnowned()
 	for _, c := range slices.Backward(a.carried) {
 		c.section.Orphaned, c.throttles, c.kubernetes = true, nil, nil
 		for name, q := range c.queues {

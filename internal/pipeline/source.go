@@ -3,7 +3,7 @@ package pipeline
 import (
 	"crypto/sha256"
 	"fmt"
-	"path/filepath"
+	"slices"
 	"sync"
 
 	"sluice/internal/config"
@@ -41,7 +41,7 @@ func newSource(keys config.Keys) source {
 	}
 	for _, entry := range report.FromKeys(s.keys, []string{"config_file"}) {
 		s.configFile = entry.Value.Text()
-		s.name = "pipeline " + absolute(s.configFile)
+		s.name = "pipeline " + state.Absolute(s.configFile)
 	}
 	return s
 }
@@ -50,13 +50,6 @@ type noFiles struct{}
 
 func (noFiles) ReadText(string) ([]byte, error) { return nil, nil }
 func (noFiles) Glob(string) ([]string, error)   { return nil, nil }
-
-func absolute(path string) string {
-	if abs, err := filepath.Abs(path); err == nil {
-		return abs
-	}
-	return path
-}
 
 // loaded is the outcome of one load.
 type loaded struct {
@@ -79,7 +72,7 @@ type lastGood struct {
 	snapshots map[string]*state.Snapshot
 }
 
-func quotaFileName(path string) string { return "quotas " + absolute(path) }
+func quotaFileName(path string) string { return "quotas " + state.Absolute(path) }
 
 // find returns the snapshot of that name from memory, or else from the first root that has one, or nil.
 func (g *lastGood) find(name string, roots []state.Root) *state.Snapshot {
@@ -137,11 +130,8 @@ func (s source) likelyRoots(invalid loaded, storagePath string) []state.Root {
 	}
 	dirs = append(dirs, string(readLine(stateDirLine, s.configFile, invalid.files.read.Files[s.configFile]).StateDir))
 	var roots []state.Root
-	for _, dir := range dirs {
-		roots = append(roots, state.Root(dir))
+	for _, dir := range slices.DeleteFunc(dirs, func(dir string) bool { return dir == "" }) {
+		roots = append(roots, state.RootFor(dir, storagePath))
 	}
-	if storagePath != "" {
-		roots = append(roots, state.DefaultRoot(storagePath))
-	}
-	return roots
+	return append(roots, state.RootFor("", storagePath))
 }

@@ -10,6 +10,7 @@ import (
 	"sluice/internal/config"
 	"sluice/internal/inspect"
 	"sluice/internal/process"
+	"sluice/internal/state"
 	"sluice/internal/telemetry"
 	"sluice/internal/version"
 )
@@ -21,7 +22,7 @@ const shownOffenders = 20
 func (i *Instance) serveSocket() {
 	identity := inspect.Identity{ID: i.id}
 	if path := i.watcher.source.configFile; path != "" {
-		identity.ConfigFile = absolute(path)
+		identity.ConfigFile = state.Absolute(path)
 	}
 	started := time.Now()
 	server, err := inspect.Serve(i.folder.Socket(), inspect.Instance{

@@ -76,6 +76,23 @@ func (w *watcher) stop() {
 	}
 }
 
+// loader returns a function that loads the pipeline in force once more, and gives nil if that fails.
+// It holds on to nothing of the instance.
+func (w *watcher) loader() func() *Pipeline {
+	section, inForce, kept, log := w.source, w.inForce, w.lastGood, w.instance.scope.Log
+	return func() *Pipeline {
+		from := newFiles()
+		from.pipeline = inForce
+		from.quotaFile = func(path string) *state.Snapshot { return kept.find(quotaFileName(path), nil) }
+		l := section.load(from, Options{Log: func(string) *slog.Logger { return log }})
+		if !l.valid() {
+			l.pipeline.Close()
+			return nil
+		}
+		return l.pipeline
+	}
+}
+
 func (w *watcher) poll() error {
 	w.saveQuotaFiles()
 	now := w.onDisk.asNow()

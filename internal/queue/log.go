@@ -13,9 +13,10 @@ import (
 
 // log is a queue's folder. The queue's lock guards it.
 type log struct {
-	dir  string
-	sync bool
-	lock *os.File
+	dir      string
+	sync     bool
+	lock     *os.File
+	diskSize int64
 
 	segments   map[*segment]struct{}
 	bytes      int64 // of all segments
@@ -41,6 +42,7 @@ func openLog(dir string, sync bool) (*log, error) {
 		return nil, err
 	}
 	l := &log{dir: dir, sync: sync, lock: lock, segments: map[*segment]struct{}{}}
+	l.diskSize, _ = disk.Space(dir)
 	l.unloaded, err = listSegments(dir)
 	if err != nil {
 		lock.Close()
@@ -237,12 +239,9 @@ func (q *Queue) save(useReserve bool) {
 }
 
 func (q *Queue) writeUnsaved(useReserve bool) error {
-	if !useReserve {
-		var size int64
-		for _, e := range q.unsaved {
-			size += int64(len(e.packed))
-		}
-		if err := disk.CheckRoom(q.options.Dir, size); err != nil {
+	// Full stops appends a margin before the reserve, so a chunk that was admitted is not turned away here.
+	if !useReserve && (q.options.Urgent == nil || !q.options.Urgent()) {
+		if err := disk.CheckRoom(q.options.Dir, 0); err != nil {
 			return err
 		}
 	}

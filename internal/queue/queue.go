@@ -25,6 +25,8 @@ type Options struct {
 	// Aborted reports whether the append of a chunk was cut off by a crash. Its frames are then
 	// discarded, since Fluent Bit brings the chunk back. It may be nil.
 	Aborted func(chunk uint64) bool
+	// Urgent reports whether frames must be saved even in the disk's reserve. It may be nil.
+	Urgent func() bool
 	// OnDamage is told of each unreadable frame, with its number of records if that is known.
 	// OnError is told of failures of the disk. Both run under the queue's lock, and may be nil.
 	OnDamage func(cause error, records int)
@@ -163,13 +165,14 @@ func (q *Queue) take(name string, size int64) []*Entry {
 	return entries
 }
 
-// Return puts taken entries of one partition, given in order, back where they were.
+// Return puts taken entries of one partition back where they were.
 func (q *Queue) Return(entries []*Entry) {
 	if len(entries) == 0 {
 		return
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	slices.SortStableFunc(entries, byPosition)
 	p := q.partition(entries[0].Partition)
 	// Older entries are there if they were taken earlier and returned first.
 	at := 0

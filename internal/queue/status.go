@@ -100,9 +100,25 @@ func (q *Queue) Full() error {
 	if max(q.log.bytes, live+q.deadAllowance()) >= q.options.Limit {
 		return fmt.Errorf("queue_limit (%d bytes) is reached", q.options.Limit)
 	}
-	return disk.CheckRoom(q.options.Dir, FrameSize/4)
+	return disk.CheckRoom(q.options.Dir, q.diskMargin())
 }
 
-func (q *Queue) deadAllowance() int64 { return q.options.Limit / 16 }
+// CanMakeRoom reports whether dropping frames would let a full queue take new ones.
+func (q *Queue) CanMakeRoom() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if !q.OnDisk() {
+		return true
+	}
+	_, room := disk.Space(q.options.Dir)
+	return q.loaded && len(q.unsaved) == 0 && room > q.diskMargin()-q.log.bytes
+}
 
-func (q *Queue) segmentSize() int64 { return min(max(q.options.Limit/64, 4<<10), 8<<20) }
+// diskMargin is about what a chunk takes.
+func (q *Queue) diskMargin() int64 { return min(2*FrameSize, q.log.diskSize/32) }
+
+func (q *Queue) deadAllowance() int64 { return min(q.options.Limit, q.log.diskSize) / 16 }
+
+func (q *Queue) segmentSize() int64 {
+	return min(max(min(q.options.Limit, q.log.diskSize)/64, 4<<10), 8<<20)
+}

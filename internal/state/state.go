@@ -3,6 +3,7 @@
 package state
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -33,8 +34,29 @@ const (
 // Root is a state_dir.
 type Root string
 
-// DefaultRoot returns the state_dir inside Fluent Bit's storage.path. Its scan passes over names with a dot in front.
-func DefaultRoot(storagePath string) Root { return Root(filepath.Join(storagePath, ".sluice")) }
+// RootFor returns the folder for a state_dir setting and Fluent Bit's storage.path, either of which may
+// be "". So is the result if both are.
+func RootFor(stateDir, storagePath string) Root {
+	dir := cmp.Or(stateDir, storagePath)
+	if dir == "" {
+		return ""
+	}
+	dir = Absolute(dir)
+	// Fluent Bit takes what it finds in its storage for chunks, but for names with a dot in front.
+	within, err := filepath.Rel(Absolute(storagePath), dir)
+	if storagePath != "" && err == nil && (within == "." || !strings.Contains("/"+within, "/.")) {
+		dir = filepath.Join(dir, ".sluice")
+	}
+	return Root(dir)
+}
+
+// Absolute returns a path that does not depend on the working directory, if that can be told.
+func Absolute(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
+	}
+	return path
+}
 
 // Prepare makes the folder, or checks that this release can use all that is in it.
 func (r Root) Prepare() error {
@@ -42,6 +64,14 @@ func (r Root) Prepare() error {
 		return err
 	}
 	for _, f := range r.Folders() {
+		// Such a folder is opened only after the last moment at which a start can be stopped.
+		if f.Unnamed() {
+			for _, path := range append(f.Queues(), string(f)) {
+				if err := disk.CheckWritable(path); err != nil {
+					return err
+				}
+			}
+		}
 		for _, path := range f.Queues() {
 			if err := disk.CheckVersion(path, queue.Version); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err

@@ -120,3 +120,14 @@ func TestNamesStayInsideTheFolderAndApart(t *testing.T) {
 		seen[got] = true
 	}
 }
+
+func TestStateStaysOutOfTheHostsSight(t *testing.T) {
+	for want, c := range map[Root][2]string{
+		"": {"", ""}, "/state": {"/state", ""}, "/s/.sluice": {"", "/s"}, "/t/.sluice": {"/t/", "/t"},
+		"/s/own/.sluice": {"/s/own", "/s"}, "/s/.own": {"/s/.own", "/s"}, "/storage2": {"/storage2", "/storage"},
+	} {
+		if got := RootFor(c[0], c[1]); got != want {
+			t.Errorf("%q gave %q, want %q", c, got, want)
+		}
+	}
+}
