@@ -80,9 +80,11 @@ func (t *tapCommand) run(ctx context.Context) error {
 func (t *tapCommand) start(ctx context.Context) ([]*inspect.Client, error) {
 	clients, refusal := t.choice.connect(ctx)
 	var tapped []*inspect.Client
+	var notes []string
 	for _, client := range clients {
 		if err := client.Tap(t.filter); err != nil {
 			refusal = cmp.Or(refusal, err)
+			notes = append(notes, fmt.Sprintf("%s is not tapped: %v", client.ID, err))
 			client.Close()
 			continue
 		}
@@ -90,6 +92,9 @@ func (t *tapCommand) start(ctx context.Context) ([]*inspect.Client, error) {
 	}
 	if tapped == nil {
 		return nil, refusal
+	}
+	for _, note := range notes {
+		t.printer.note(note)
 	}
 	return tapped, nil
 }

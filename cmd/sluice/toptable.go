@@ -87,10 +87,10 @@ func statusLines(statuses []*inspect.Status) (lines []tableLine) {
 }
 
 func unroutedTable(s *inspect.Status) *table {
-	t := newTable("NO ROUTE TOOK", "RECORDS", "DROPPED")
+	t := flowTable("NO ROUTE TOOK", "DROPPED")
 	mostFirst := func(a, b inspect.Unrouted) int { return cmp.Compare(b.Records, a.Records) }
 	for _, u := range slices.SortedStableFunc(slices.Values(s.Unrouted), mostFirst) {
-		t.add(u.Dropped > 0, u.Name, u.Records, u.Dropped)
+		t.add(u.Dropped > 0, flowCells(u.Flow, u.Dropped)...)
 	}
 	return t
 }

@@ -56,8 +56,6 @@ func (c *Client) readGreeting() error {
 		return c.explain(err)
 	case greeting.Protocol != protocolVersion:
 		return fmt.Errorf("the agent at %s is of another release; use the sluice command that came with it", c.path)
-	case greeting.Error != "":
-		return errors.New(greeting.Error)
 	}
 	return nil
 }

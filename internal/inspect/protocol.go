@@ -7,10 +7,9 @@ package inspect
 // protocolVersion rises when one side could misread the other.
 const protocolVersion = 1
 
-// Greeting says which instance has answered, or why it takes no request.
+// Greeting says which instance has answered.
 type Greeting struct {
-	Protocol int    `json:"protocol"`
-	Error    string `json:"error,omitempty"`
+	Protocol int `json:"protocol"`
 	Identity
 }
 

@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -40,9 +40,12 @@ type Server struct {
 	scope    telemetry.Scope
 	path     string
 	listener net.Listener
-	clients  chan struct{} // has a token for each
 	stop     context.CancelFunc
 	running  sync.WaitGroup
+
+	mu sync.Mutex
+	// clients are those that are no taps, the oldest first. Taps have a bound of their own.
+	clients []net.Conn
 }
 
 // Serve makes the socket at path, in a folder that the caller has locked.
@@ -52,7 +55,7 @@ func Serve(path string, instance Instance, scope telemetry.Scope) (*Server, erro
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{instance: instance, scope: scope, path: path, listener: listener, clients: make(chan struct{}, maxClients), stop: stop}
+	s := &Server{instance: instance, scope: scope, path: path, listener: listener, stop: stop}
 	s.spawn(func() { s.accept(ctx) })
 	return s, nil
 }
@@ -81,19 +84,30 @@ func (s *Server) accept(ctx context.Context) {
 			continue
 		}
 		_ = conn.SetDeadline(time.Now().Add(clientPatience)) // it fails only once the connection is closed
-		select {
-		case s.clients <- struct{}{}:
-			s.spawn(func() { s.serve(ctx, conn) })
-		default:
-			refusal := Greeting{protocolVersion, fmt.Sprintf("the agent has %d clients already", maxClients), s.instance.Identity}
-			_ = json.NewEncoder(conn).Encode(refusal) // a new connection has room for it
-			conn.Close()
-		}
+		s.admit(conn)
+		s.spawn(func() { s.serve(ctx, conn) })
 	}
 }
 
+// admit makes room by hanging up on the oldest client, so that those which hang shut nobody out.
+func (s *Server) admit(conn net.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.clients) == maxClients {
+		s.clients[0].Close()
+		s.clients = slices.Delete(s.clients, 0, 1)
+	}
+	s.clients = append(s.clients, conn)
+}
+
+func (s *Server) forget(conn net.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clients = slices.DeleteFunc(s.clients, func(other net.Conn) bool { return other == conn })
+}
+
 func (s *Server) serve(ctx context.Context, conn net.Conn) {
-	defer func() { <-s.clients }()
+	defer s.forget(conn)
 	defer conn.Close()
 	ended := make(chan struct{})
 	defer close(ended)
@@ -140,6 +154,7 @@ func (s *Server) answer(ctx context.Context, conn net.Conn, out *json.Encoder) e
 		return err
 	}
 	defer s.instance.Taps.remove(tap)
+	s.forget(conn)
 
 	// A tap may be read slowly, as through a pager. It ends when the client hangs up, or sends much more.
 	_ = conn.SetDeadline(time.Time{})
@@ -152,10 +167,10 @@ func (s *Server) answer(ctx context.Context, conn net.Conn, out *json.Encoder) e
 		return err
 	}
 	err = tap.send(tapping, conn)
-	if err == nil && ctx.Err() != nil && s.instance.Reloading != nil && s.instance.Reloading() {
-		return out.Encode(Message{Reloading: true})
+	if err != nil || ctx.Err() == nil {
+		return err
 	}
-	return err
+	return out.Encode(Message{Skipped: tap.discard(), Reloading: s.instance.Reloading != nil && s.instance.Reloading()})
 }
 
 func pause(ctx context.Context, span time.Duration) {

@@ -67,17 +67,23 @@ func TestClientsAndTapsAreBounded(t *testing.T) {
 	var taps Taps
 	path, _ := serve(t, &taps)
 	var clients []*Client
-	for range maxClients {
-		clients = append(clients, dial(t, path))
-	}
-	if _, err := Dial(t.Context(), path); err == nil || !strings.Contains(err.Error(), "clients already") {
-		t.Errorf("one more client got %v", err)
-	}
-	for _, client := range clients[:maxTaps] {
+	for range maxTaps {
+		client := dial(t, path)
 		must(t, client.Tap(Filter{}))
+		clients = append(clients, client)
 	}
-	if err := clients[maxTaps].Tap(Filter{}); err == nil || !strings.Contains(err.Error(), "taps already") {
+	if err := dial(t, path).Tap(Filter{}); err == nil || !strings.Contains(err.Error(), "taps already") {
 		t.Errorf("one more tap got %v", err)
+	}
+	oldest := dial(t, path)
+	for range maxClients {
+		dial(t, path)
+	}
+	if _, err := oldest.Status(); err == nil {
+		t.Error("the oldest silent client was kept")
+	}
+	if _, err := dial(t, path).Status(); err != nil || len(taps.Active()) != maxTaps {
+		t.Errorf("among silent clients, a new one got %v, and %d taps are left", err, len(taps.Active()))
 	}
 	for _, client := range clients {
 		client.Close()

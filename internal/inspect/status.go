@@ -40,10 +40,9 @@ type Namespace struct {
 	Dropped   map[string]int64 `json:"dropped"` // by reason
 }
 
-// Unrouted counts a namespace's records that no route took.
+// Unrouted has the Flow of a namespace's records that no route took.
 type Unrouted struct {
-	Name    string `json:"name"`
-	Records int64  `json:"records"`
+	Flow
 	// Dropped are those that no default route took either.
 	Dropped int64 `json:"dropped"`
 }
@@ -95,6 +94,7 @@ func (s *Status) SetRates(earlier *Status) {
 		return
 	}
 	setRates(s.Namespaces, earlier.Namespaces, seconds, func(n *Namespace) *Flow { return &n.Flow })
+	setRates(s.Unrouted, earlier.Unrouted, seconds, func(u *Unrouted) *Flow { return &u.Flow })
 	setRates(s.Routes, earlier.Routes, seconds, func(r *Route) *Flow { return &r.Flow })
 	setRates(s.Outputs, earlier.Outputs, seconds, func(o *Output) *Flow { return &o.Flow })
 }

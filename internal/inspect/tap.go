@@ -105,6 +105,14 @@ func (t *Tap) take() *Batch {
 	return batch
 }
 
+// discard skips the batches that wait, and returns the skipped records that the client has not been told of.
+func (t *Tap) discard() int64 {
+	for batch := t.take(); batch != nil; batch = t.take() {
+		t.Skip(len(batch.Fates))
+	}
+	return t.skipped.Swap(0)
+}
+
 // next returns the next message, which is empty if there is nothing to say.
 func (t *Tap) next() Message {
 	message := Message{Batch: t.take(), Skipped: t.skipped.Swap(0)}

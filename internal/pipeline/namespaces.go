@@ -15,18 +15,24 @@ type arrival struct {
 	size      int
 }
 
-// namespaceFinder finds the counts that a chunk's records belong to. A batch gives equal maps one
-// address, so the metadata of a pod is looked into once.
-type namespaceFinder struct {
-	tally telemetry.NamespaceTally
-	pods  [1 << podBits]knownPod
+func (a arrival) countUnrouted() {
+	a.namespace.Unrouted++
+	a.namespace.UnroutedBytes += int64(a.size)
 }
 
-const podBits = 8
+// namespaceFinder finds the counts that a chunk's records belong to. A batch gives equal maps one
+// address, so the metadata of a pod is looked into once. All its records have one tag.
+type namespaceFinder struct {
+	tally telemetry.NamespaceTally
+	// pods is a hash table with open addressing, at most half full, and filled lists its slots in use.
+	pods   [1 << podBits]knownPod
+	filled []*knownPod
+}
+
+const podBits = 10
 
 type knownPod struct {
 	metadata  *byte // nil for records without it
-	source    *record.Source
 	namespace *telemetry.NamespaceCounts
 }
 
@@ -45,18 +51,39 @@ func (f *namespaceFinder) find(r *record.Record, fields []record.Field) *telemet
 		return f.named(lifted)
 	}
 	address := unsafe.SliceData(metadata)
-	pod := &f.pods[uint64(uintptr(unsafe.Pointer(address)))*0x9e3779b97f4a7c15>>(64-podBits)]
-	if pod.namespace == nil || pod.metadata != address || pod.source != r.Source {
-		*pod = knownPod{address, r.Source, f.named(r.Get(namespacePath))}
+	for slot := uint64(uintptr(unsafe.Pointer(address))) * 0x9e3779b97f4a7c15 >> (64 - podBits); ; slot++ {
+		pod := &f.pods[slot%(1<<podBits)]
+		if pod.namespace == nil {
+			return f.learn(r, address, pod)
+		}
+		if pod.metadata == address {
+			return pod.namespace
+		}
 	}
-	return pod.namespace
+}
+
+// learn looks into a record's metadata. Small maps each have an address of their own, so the table may fill.
+func (f *namespaceFinder) learn(r *record.Record, metadata *byte, slot *knownPod) *telemetry.NamespaceCounts {
+	namespace := f.named(r.Get(namespacePath))
+	if len(f.filled) < len(f.pods)/2 {
+		*slot = knownPod{metadata, namespace}
+		f.filled = append(f.filled, slot)
+	}
+	return namespace
+}
+
+func (f *namespaceFinder) forgetPods() {
+	for _, pod := range f.filled {
+		*pod = knownPod{}
+	}
+	f.filled = f.filled[:0]
 }
 
 func (f *namespaceFinder) named(name record.Value) *telemetry.NamespaceCounts {
 	if kind := name.Kind(); kind <= record.Nil || kind == record.Map || kind == record.Array {
 		return f.tally.Of(telemetry.NoNamespace)
 	}
-	return f.tally.Of(telemetry.NamespaceLabel(name.AsText()))
+	return f.tally.OfText(name.AsText())
 }
 
 // noteArrivals precedes the stages.
@@ -74,9 +101,9 @@ func (w *pass) noteArrivals() {
 
 // countNamespaces follows the stages.
 func (w *pass) countNamespaces() {
-	clear(w.namespaces.pods[:])
+	w.namespaces.forgetPods()
 	if w.trial {
-		w.namespaces.tally = telemetry.NamespaceTally{}
+		w.namespaces.tally.Reset()
 		return
 	}
 	w.pipeline.scope.Metrics.Namespaces.Add(&w.namespaces.tally)

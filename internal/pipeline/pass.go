@@ -138,8 +138,8 @@ func (w *pass) assignRoutes() {
 	for _, r := range w.records {
 		numbers := matcher.Routes(r)
 		w.story.routes(p, r, w.tag.Text, numbers)
-		if len(numbers) == 0 {
-			w.arrivals[r.Index].namespace.Unrouted++
+		if len(numbers) == 0 && len(p.settings.Routes) > 0 {
+			w.arrivals[r.Index].countUnrouted()
 		}
 		if len(numbers) == 0 && p.defaultRoute >= 0 {
 			w.take(p.defaultRoute, r)

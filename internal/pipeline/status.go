@@ -77,7 +77,9 @@ func namespaceStatus(totals []telemetry.NamespaceCounts) ([]inspect.Namespace, [
 			Flow: inspect.Flow{Name: c.Name, Records: c.Records, Bytes: c.Bytes}, Delivered: c.Delivered, Dropped: dropped,
 		})
 		if c.Unrouted > 0 {
-			unrouted = append(unrouted, inspect.Unrouted{Name: c.Name, Records: c.Unrouted, Dropped: dropped[telemetry.DroppedByDefaultRoute]})
+			unrouted = append(unrouted, inspect.Unrouted{
+				Flow: inspect.Flow{Name: c.Name, Records: c.Unrouted, Bytes: c.UnroutedBytes}, Dropped: dropped[telemetry.DroppedByDefaultRoute],
+			})
 		}
 	}
 	return namespaces, unrouted

@@ -75,10 +75,12 @@ func (e *Exposure) Mask(r *record.Record) {
 	}
 }
 
+// hasDecodedSecret reports whether a secret was found more often than the record spells it out.
 func (e *Exposure) hasDecodedSecret() bool {
-	body := e.before.AppendBody(nil)
+	body, found := e.before.AppendBody(nil), map[string]int{}
 	for i, secret := range e.secrets {
-		if i == mostSearched || !bytes.Contains(body, secret) {
+		found[string(secret)]++
+		if i == mostSearched || bytes.Count(body, secret) < found[string(secret)] {
 			return true
 		}
 	}

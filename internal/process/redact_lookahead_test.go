@@ -12,6 +12,7 @@ func TestLookAheadMasksWhatLaterStepsWouldExpose(t *testing.T) {
 		{`{type: modify, rename: {pw: password}}`, `{"pw":"x","n":"x"}`, `{"pw":"[REDACTED]","n":"x"}`},
 		{`{type: modify, rename: {pin: password}}`, `{"pin":8841,"n":1}`, `{"pin":"[REDACTED]","n":1}`},
 		{`{type: decode_url, field: q}`, `{"q":"pass%77ord%3Dhunter%32","n":1}`, `{"q":"[REDACTED]","n":1}`},
+		{`{type: decode_url, field: q}`, `{"q":"pass%77ord%3Dhunter%32","pwd":"hunter2"}`, `{"q":"[REDACTED]","pwd":"[REDACTED]"}`},
 		{`{type: grok, field: log, pattern: 'login %{WORD:user} %{WORD:password}'}`, `{"log":"login ann hunter2"}`, `{"log":"[REDACTED]"}`},
 		{`{type: drop, if: "true"}, {type: modify, rename: {pw: password}}`, `{"pw":"hunter2"}`, `{"pw":"[REDACTED]"}`},
 		{`{type: parse_json, field: log, merge: true}`, `{"log":"{\"a\":1,\"token\":\"hunter2\"}"}`, `{"log":"{\"a\":1,\"token\":\"[REDACTED]\"}"}`},

@@ -37,7 +37,7 @@ type NamespaceCounts struct {
 	Records, Bytes            int64
 	Delivered, DeliveredBytes int64
 	// Unrouted counts the records that no route took, whether or not the default route then did.
-	Unrouted int64
+	Unrouted, UnroutedBytes int64
 
 	dropped [len(dropReasons)]int64
 }
@@ -62,6 +62,7 @@ func (c *NamespaceCounts) add(more *NamespaceCounts) {
 	c.Records += more.Records
 	c.Bytes += more.Bytes
 	c.Unrouted += more.Unrouted
+	c.UnroutedBytes += more.UnroutedBytes
 	c.Delivered += more.Delivered
 	c.DeliveredBytes += more.DeliveredBytes
 	for i, records := range more.dropped {
@@ -69,35 +70,65 @@ func (c *NamespaceCounts) add(more *NamespaceCounts) {
 	}
 }
 
-// NamespaceLabel returns the value of the label for what a record gives as its namespace.
-func NamespaceLabel(text []byte) string {
-	if len(text) == 0 {
-		return NoNamespace
-	}
-	return oneLine(string(text[:min(len(text), longestNamespace)]))
-}
-
 // NamespaceTally gathers the counts of one chunk or write, so that the shared ones are added to once.
-// The zero NamespaceTally is ready. It is for one goroutine at a time.
+// One that is used again allocates nothing for the names that it knows. The zero NamespaceTally is
+// ready. It is for one goroutine at a time.
 type NamespaceTally struct {
-	byName map[string]*NamespaceCounts
-	last   *NamespaceCounts
+	byName map[string]*tallied
+	used   []*tallied // since the last Reset
+	last   *tallied
 }
 
-// Of returns the counts for a NamespaceLabel, to be added to until Namespaces.Add.
+type tallied struct {
+	NamespaceCounts
+	isUsed bool
+}
+
+// Of returns the counts for a value of the label, to be added to until Reset.
 func (t *NamespaceTally) Of(name string) *NamespaceCounts {
 	if t.last != nil && t.last.Name == name {
-		return t.last
+		return &t.last.NamespaceCounts
 	}
-	t.last = t.byName[name]
-	if t.last == nil {
-		if t.byName == nil {
-			t.byName = map[string]*NamespaceCounts{}
-		}
-		t.last = &NamespaceCounts{Name: name}
-		t.byName[name] = t.last
+	if known := t.byName[name]; known != nil {
+		return t.use(known)
 	}
-	return t.last
+	if t.byName == nil {
+		t.byName = map[string]*tallied{}
+	}
+	t.byName[name] = &tallied{NamespaceCounts: NamespaceCounts{Name: name}}
+	return t.use(t.byName[name])
+}
+
+// OfText is Of for what a record gives as its namespace, which may be any bytes.
+func (t *NamespaceTally) OfText(text []byte) *NamespaceCounts {
+	if len(text) == 0 {
+		return t.Of(NoNamespace)
+	}
+	text = text[:min(len(text), longestNamespace)]
+	if known := t.byName[string(text)]; known != nil {
+		return t.use(known)
+	}
+	return t.Of(oneLine(string(text)))
+}
+
+func (t *NamespaceTally) use(counts *tallied) *NamespaceCounts {
+	if !counts.isUsed {
+		counts.isUsed = true
+		t.used = append(t.used, counts)
+	}
+	t.last = counts
+	return &counts.NamespaceCounts
+}
+
+// Reset sets the counts to 0.
+func (t *NamespaceTally) Reset() {
+	for _, counts := range t.used {
+		*counts = tallied{NamespaceCounts: NamespaceCounts{Name: counts.Name}}
+	}
+	t.used, t.last = t.used[:0], nil
+	if len(t.byName) > MaxNamespaces {
+		*t = NamespaceTally{}
+	}
 }
 
 // Namespaces are the series for each namespace. They are safe for concurrent use.
@@ -130,28 +161,27 @@ func newNamespaces() *Namespaces {
 	}
 }
 
-// Add adds a tally to the series, and empties it.
+// Add adds a tally to the series, and resets it.
 func (n *Namespaces) Add(tally *NamespaceTally) {
 	now := n.now()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for name, counts := range tally.byName {
-		total := n.totalFor(name, now)
-		total.add(counts)
+	for _, counts := range tally.used {
+		total := n.totalFor(counts.Name, now)
+		total.add(&counts.NamespaceCounts)
 		total.usedAt = now
 	}
-	tally.last = nil
-	if len(tally.byName) > MaxNamespaces {
-		tally.byName = nil // a cleared map would keep its memory
-	}
-	clear(tally.byName)
+	tally.Reset()
 }
 
 func (n *Namespaces) totalFor(name string, now time.Time) *namespaceTotal {
 	if name == "" {
 		name = NoNamespace
 	}
-	if n.totals[name] == nil && name != NoNamespace && len(n.totals) >= MaxNamespaces {
+	if known := n.totals[name]; known != nil {
+		return known
+	}
+	if name != NoNamespace && len(n.totals) >= MaxNamespaces {
 		n.forgetIdle(now)
 		if len(n.totals) >= MaxNamespaces {
 			name = OtherNamespaces

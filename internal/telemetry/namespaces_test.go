@@ -53,7 +53,7 @@ func TestAnyTextMakesAValidNamespaceLabel(t *testing.T) {
 	m := newMetrics("test")
 	var tally NamespaceTally
 	for _, text := range []string{"\xff", "a\n\x1b[2J", "x" + strings.Repeat("é", 5000)} {
-		tally.Of(NamespaceLabel([]byte(text))).Records++
+		tally.OfText([]byte(text)).Records++
 	}
 	m.Namespaces.Add(&tally)
 	found := recordsByNamespace(t, m)

@@ -25,7 +25,7 @@ func TestTopShowsWhereRecordsWent(t *testing.T) {
 	})
 	table := g.run("top", "--once")
 	for _, row := range []string{
-		`NO ROUTE TOOK.*\nlost +10 +10`,
+		`NO ROUTE TOOK.*\nlost +0 +0B +10 +430B +10`,
 		`OVER QUOTA.*\nnoisy +10 +drop +muted +top +0 records per 24h0m0s`,
 		`output other +\d+s +.*refused.*`,
 		`processors\[0\] convert \(30 failed\) +\d+s +\S.*`,
