@@ -55,6 +55,7 @@ func sluiceUnregister(definition unsafe.Pointer) {
 		left := reloads.Unregistered(definition)
 		if left == 0 {
 			relay.Detach()
+			agent.Exit()
 		}
 		return 0
 	})
