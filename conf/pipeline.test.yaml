@@ -34,3 +34,11 @@ cases:
     expect:
       console:
         - {tag: apps.shop, count: 1000}
+
+  - name: without metadata, the tag keeps namespaces apart
+    tag: kube.var.log.pods.shop_web-0_0b9a3c1e-5d2f-4c7a-9e61-2f8d4b7a6c10.app.0.log
+    records:
+      - {log: '{"kubernetes": {"namespace_name": "bank"}}'}
+    expect:
+      console:
+        - {tag: apps.shop}

@@ -15,6 +15,7 @@ routes:
       - {type: convert, field: response, to: int}
       - {type: drop, if: 'request == "/healthz"'}
       - {type: user_agent, field: agent, destination: ua}
+  # A record without metadata has no labels, and so comes here. Its namespace is read from the tag.
   - name: apps
     match:
       - {namespaces: [kube-system], negate: true}

@@ -64,5 +64,6 @@ func Build(nodes []config.Node, name string, shared *Shared) *Chain {
 			chain.steps = append(chain.steps, newStep(fmt.Sprintf("%s[%d]", name, i), typeName, settings, shared))
 		}
 	}
+	warnOfLateRedaction(chain.steps)
 	return chain
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"hash"
+	"math"
+	"strconv"
 	"unsafe"
 
 	"github.com/tinylib/msgp/msgp"
@@ -117,6 +119,8 @@ func (m *masker) visit(value record.Value, in reach) {
 		m.visitList(value, in)
 	case kind == record.Integer:
 		m.visitInteger(value)
+	case kind == record.Float:
+		m.visitFloat(value)
 	case kind == record.String || kind == record.Binary:
 		m.visitText(value)
 	}
@@ -139,6 +143,21 @@ func (m *masker) visitInteger(value record.Value) {
 		return
 	}
 	m.text = value.AppendText(m.text[:0])
+	m.visitDigits(value)
+}
+
+// visitFloat does the same for a long whole number, which JavaScript and Lua hand over as a float.
+func (m *masker) visitFloat(value record.Value) {
+	const shortestCard, largestExact = 1e12, 1 << 53
+	number, _ := value.Float()
+	if number >= shortestCard && number <= largestExact && number == math.Trunc(number) {
+		m.text = strconv.AppendInt(m.text[:0], int64(number), 10)
+		m.visitDigits(value)
+	}
+}
+
+// visitDigits searches m.text, which spells the value.
+func (m *masker) visitDigits(value record.Value) {
 	spans, err := m.find(m.text)
 	if err != nil {
 		m.fail(value, err)

@@ -103,3 +103,14 @@ func (s *redactSettings) only() fieldSet {
 	}
 	return nil
 }
+
+// warnOfLateRedaction warns of a flatten before the first redact. It joins token: {id: x} into a key
+// such as token_id, which names no secret.
+func warnOfLateRedaction(steps []*step) {
+	first := slices.IndexFunc(steps, func(s *step) bool { return s.isSafeguard })
+	for _, s := range steps[:max(first, 0)] {
+		if s.typeName == "flatten" {
+			s.at.Warnf("flatten renames the fields inside a secret's map, so that redact may miss them; put redact before it")
+		}
+	}
+}

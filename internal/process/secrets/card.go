@@ -70,7 +70,7 @@ func (f *Finder) findCard(start int) {
 	}
 	var memory [maxCardLength]byte
 	digits, cardEnd := memory[:0], start
-	separator := byteAt(text, start+4)
+	separator := cardSeparatorAt(text, start+4)
 	for at := start; ; {
 		end := skip(text, at, digit)
 		if !isCardGroup(len(digits), end-at) || len(digits)+end-at > maxCardLength {
@@ -82,14 +82,26 @@ func (f *Finder) findCard(start int) {
 		if !goesOn && isCard(digits) {
 			cardEnd = end
 		}
-		if next != separator || next != ' ' && next != '-' {
+		if separator == "" || !hasPrefix(text[end:], separator) {
 			break
 		}
-		at = end + 1
+		at = end + len(separator)
 	}
 	if cardEnd > start && !followsIDKey(text, start) {
 		f.add(start, cardEnd, Card)
 	}
+}
+
+// cardSeparators stand between a card's groups: a dash, or a space, also as URLs encode it and as web pages keep it from breaking.
+var cardSeparators = []string{"-", " ", "+", "%20", "\u00a0"}
+
+func cardSeparatorAt(text []byte, i int) string {
+	for _, separator := range cardSeparators {
+		if hasPrefix(text[i:], separator) {
+			return separator
+		}
+	}
+	return ""
 }
 
 // isCardGroup reports whether a group of that length may follow that many digits. Cards have groups

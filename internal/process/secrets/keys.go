@@ -1,7 +1,9 @@
 package secrets
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gobwas/glob"
@@ -145,7 +147,7 @@ func startsNameWord(text []byte, i int) bool {
 func (r *Rules) IsSecretKey(key []byte, nested bool, length int) bool {
 	switch r.strengthOf(key[:keyEnd(key, len(key))]) {
 	case noSecret:
-		return false
+		return r.Kinds[SecretKeys] && liesAmongSecrets(key)
 	case ifLong:
 		return !nested && length >= minLongSecret
 	case ambiguous:
@@ -153,6 +155,19 @@ func (r *Rules) IsSecretKey(key []byte, nested bool, length int) bool {
 	default:
 		return true
 	}
+}
+
+// secretMaps end the names of maps that hold nothing but secrets.
+var secretMaps = strings.Fields("credentials secrets passwords cookies cookie")
+
+// liesAmongSecrets reports whether a key is a flattened one from such a map, as cookies.sid is.
+func liesAmongSecrets(key []byte) bool {
+	for i, c := range key {
+		if c == '.' && slices.ContainsFunc(secretMaps, func(letters string) bool { return endsIn(key[:i], letters) >= 0 }) {
+			return !bytes.Contains(key, []byte("/")) // a label, such as external-secrets.io/owner
+		}
+	}
+	return false
 }
 
 // ownKey is a key that the user has named: the last words of a name, or a glob on a whole name.

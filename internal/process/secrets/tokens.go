@@ -50,6 +50,7 @@ var tokenFormats = []tokenFormat{
 	key("rk_live_", alphanumeric, 16),
 	key("sk_test_", alphanumeric, 16),
 	key("rk_test_", alphanumeric, 16),
+	key("sntrys_", bearerByte, 32), // Sentry
 	key("whsec_", alphanumeric, 24),
 	key("npm_", alphanumeric, 30),
 	key("hf_", alphanumeric, 30), // Hugging Face
@@ -65,6 +66,7 @@ var tokenFormats = []tokenFormat{
 	key("xoxp-", base64URL, 16),
 	key("xoxa-", base64URL, 16),
 	key("xoxs-", base64URL, 16),
+	key("tskey-", base64URL, 24), // Tailscale
 	key("xapp-", base64URL, 30),
 	key("pypi-AgE", base64URL, 40),
 	{"sk-", false, (*Finder).readModelKey},

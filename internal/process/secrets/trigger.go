@@ -35,7 +35,7 @@ func newTriggers() *triggers {
 
 	card := []string{"23456", digits, digits, digits}
 	for len(card) < cardTriggerLength {
-		card = append(card, digits+" -")
+		card = append(card, digits+strings.Join(cardSeparators, ""))
 	}
 	t.card = t.add(card...)
 
