@@ -24,7 +24,7 @@ import (
 func TestPipelineCasesPass(t *testing.T) {
 	t.Parallel()
 	conf := filepath.Join(shipped.Copy(t), "conf")
-	if output := run(t, conf, built(t, builder.Command), "test", "pipeline.test.yaml"); !strings.Contains(output, "5 passed, 0 failed") {
+	if output := run(t, conf, built(t, builder.Command), "test", "pipeline.test.yaml"); !strings.Contains(output, "6 passed, 0 failed") {
 		t.Error(output)
 	}
 	output := run(t, conf, built(t, builder.Command), "run", "-c", "pipeline.yaml", "records.jsonl")
