@@ -65,6 +65,9 @@ func (c *container) clone() *container {
 
 // stillAwaited reports whether the container's pieces should go on waiting for news from the API server.
 func (s *Stage) stillAwaited(c *container, now time.Time) bool {
+	if now.Before(s.unorderedUntil) {
+		return true
+	}
 	if s.watch == nil || !now.Before(c.awaitedUntil) {
 		return false
 	}

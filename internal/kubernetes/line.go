@@ -27,6 +27,7 @@ func parseStream(name []byte) (id streamID, ok bool) {
 // piece is one line of a log file: all of a line that the container printed, or a part of one.
 type piece struct {
 	time    time.Time
+	readAt  int64 // when Fluent Bit read it, in nanoseconds; 0 if it is from an earlier run
 	text    []byte
 	stream  streamID
 	partial bool // the printed line goes on in the stream's next piece

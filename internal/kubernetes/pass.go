@@ -27,6 +27,8 @@ type pass struct {
 
 	excluded, unknown int
 	lastUnknown       *container
+	// sawNamelessLine tells of a line in a runtime's format whose file is not known.
+	sawNamelessLine bool
 
 	parser lineParser
 	search regex.Matcher
@@ -80,6 +82,7 @@ func (p *pass) readLine(r *record.Record, file []byte) bool {
 		c = p.containerOf(p.stage.assumed.file)
 	}
 	if c == nil {
+		p.sawNamelessLine = p.sawNamelessLine || parseCRI(line, new(piece))
 		return false
 	}
 	var next piece
@@ -97,6 +100,7 @@ func (p *pass) readLine(r *record.Record, file []byte) bool {
 	if !ok {
 		next = piece{time: r.Time, text: line}
 	}
+	next.readAt = r.Time.UnixNano()
 	if extras > 0 {
 		next.extra = p.encodeExtras(view, extras)
 	}

@@ -81,10 +81,11 @@ func logsOf(results []result) (logs []string) {
 // rig runs a stage as the pipeline does, on a clock that only the test moves.
 type rig struct {
 	*Stage
-	t        tester
-	settings string
-	folder   string
-	elapsed  atomic.Int64
+	t            tester
+	settings     string
+	folder       string
+	chunksReturn bool
+	elapsed      atomic.Int64
 
 	mu      sync.Mutex
 	number  uint64
@@ -132,7 +133,7 @@ func (r *rig) start() {
 	scope.Now = func() time.Time { return recordtest.Time.Add(time.Duration(r.elapsed.Load())) }
 	stage, report := build(r.settings, scope)
 	must(r.t, report.Err())
-	storage := Storage{Folder: r.folder, Previous: r.Stage, Aborted: func(number uint64) bool { return r.aborted[number] }}
+	storage := Storage{Folder: r.folder, Previous: r.Stage, ChunksReturn: r.chunksReturn, Aborted: func(number uint64) bool { return r.aborted[number] }}
 	r.Stage = stage
 	must(r.t, stage.Open(storage))
 	stage.Start(r.emit)

@@ -27,6 +27,8 @@ type Stage struct {
 	folder  string
 	// answerDeadline ends the wait for the API server's first answer. It is zero if labels were restored.
 	answerDeadline time.Time
+	// Until unorderedUntil, older lines may still come. So lines are only kept, and sorted before they are joined.
+	unorderedUntil time.Time
 	restored       bool // an earlier run left pieces
 	stop           context.CancelFunc
 	running        sync.WaitGroup
@@ -40,9 +42,9 @@ type Stage struct {
 	spool        *spool.Spool  // nil without a folder
 	lines        []*record.Record
 
-	metrics                               telemetry.KubernetesMetrics
-	excludedRecords                       prometheus.Counter
-	unknownPods, overflows, spoolFailures *telemetry.Trouble
+	metrics                                              telemetry.KubernetesMetrics
+	excludedRecords                                      prometheus.Counter
+	unknownPods, namelessLines, overflows, spoolFailures *telemetry.Trouble
 }
 
 // New builds the stage, and reports what is wrong with the settings on their nodes.
@@ -61,6 +63,7 @@ func New(settings *Settings, scope telemetry.Scope, metrics telemetry.Kubernetes
 		metrics:         metrics,
 		excludedRecords: scope.Metrics.Dropped.WithLabelValues(telemetry.DroppedByAnnotation),
 		unknownPods:     scope.Nuisance("records of an unknown pod go on with its names and no labels"),
+		namelessLines:   scope.Nuisance("container lines pass unread"),
 		overflows:       scope.Nuisance("pieces of lines leave before their end has come"),
 		spoolFailures:   scope.Trouble("cannot store the pieces of lines, so they leave unjoined"),
 	}

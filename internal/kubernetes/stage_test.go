@@ -66,6 +66,9 @@ func TestOtherRecordsPassUnchanged(t *testing.T) {
 			t.Errorf("got %v, want %s between two records", got, want)
 		}
 	}
+	if !strings.Contains(r.logged(), "give tail a Path_Key") {
+		t.Errorf("the log is:\n%s", r.logged())
+	}
 }
 
 func TestTheFileComesFromTheTagWithoutPathKey(t *testing.T) {
@@ -76,6 +79,9 @@ func TestTheFileComesFromTheTagWithoutPathKey(t *testing.T) {
 	got := r.advance(silence)
 	if len(got) != 1 || got[0].Tag != tag || got[0].Pod.Name != pod.Name || strings.Contains(got[0].JSON, "kubernetes_namespace") {
 		t.Fatalf("got %v", got)
+	}
+	if path := r.containers[containerKey{tag, tag}].path(); path != pathOf(pod) {
+		t.Errorf("the file is taken to be %s", path)
 	}
 }
 

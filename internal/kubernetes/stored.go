@@ -22,6 +22,8 @@ type Storage struct {
 	Sync bool
 	// Aborted reports whether an earlier run ended before it had queued the chunk with that number.
 	Aborted func(number uint64) bool
+	// ChunksReturn says that Fluent Bit has chunks of an earlier run. It brings them after the first new ones.
+	ChunksReturn bool
 	// Previous is the closed stage from before a reload, whose state is taken over if there is no folder. It may be nil.
 	Previous *Stage
 }
@@ -38,6 +40,9 @@ func (s *Stage) Open(storage Storage) error {
 	clear(s.containers)
 	clear(s.waiting)
 	s.cache, s.waitingBytes, s.folder = cluster.NewCache(), 0, storage.Folder
+	if storage.ChunksReturn {
+		s.unorderedUntil = s.scope.Now().Add(startGrace)
+	}
 	var found spool.Found
 	if storage.Folder != "" {
 		var err error

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -35,6 +36,21 @@ func TestPiecesOutliveAReloadWithoutAFolder(t *testing.T) {
 	r.restart()
 	defer r.Close()
 	r.expect(r.flush(printed(web, ".B", "next")), "a.Error: x\n\tat a.B", "next")
+}
+
+func TestChunksThatReturnLateAreJoinedInTheirPlace(t *testing.T) {
+	r := newRig(t, withoutCluster(t))
+	readAt := func(second int, line []byte) []byte {
+		body := recordtest.Read(line)[0].View().AppendBody(nil)
+		return record.AppendEntry(nil, lineTime.Add(time.Duration(second)*time.Second), body)
+	}
+	r.flush(readAt(1, cri(web, "stdout", "P", "old ")))
+	r.chunksReturn = true
+	r.restart()
+	r.expect(r.flush(readAt(9, printed(web, "new line")), readAt(9, cri(web, "stdout", "P", "last "))))
+	r.expect(r.flush(readAt(2, printed(web, "line"))))
+	r.elapsed.Add(int64(startGrace))
+	r.expect(r.flush(readAt(12, printed(web, "line"))), "old line", "new line", "last line")
 }
 
 func TestPiecesThatCannotBeStoredLeaveAtOnce(t *testing.T) {

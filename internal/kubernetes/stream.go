@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -85,6 +86,11 @@ func (s *stream) replay(p *pass) {
 		return
 	}
 	p.touch(s)
+	byReadTime := func(a, b piece) int { return cmp.Compare(a.readAt, b.readAt) }
+	if !p.stage.unorderedUntil.IsZero() && !slices.IsSortedFunc(kept, byReadTime) {
+		slices.SortStableFunc(kept, byReadTime)
+		s.saved, s.stale = 0, true
+	}
 	s.pieces, s.textBytes, s.memory = nil, 0, 0
 	for i := range kept {
 		s.add(p, &kept[i])

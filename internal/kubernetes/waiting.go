@@ -20,7 +20,7 @@ const (
 	// podWait is how long a container's first lines wait for its pod. A kubelet reports a new container
 	// within a second or two.
 	podWait = 4 * time.Second
-	// startGrace gives Fluent Bit time to bring the ends of the pieces that an earlier run left.
+	// startGrace gives Fluent Bit time to bring the chunks of an earlier run, and the ends of the pieces that it left.
 	startGrace = 3 * time.Second
 	// checkInterval is how often the waiting pieces are looked at, while there are any.
 	checkInterval = 250 * time.Millisecond
@@ -67,6 +67,9 @@ func (p *pass) finish(number uint64) {
 		s.metrics.UnknownPod.Add(float64(p.unknown))
 		names := p.lastUnknown.names
 		s.unknownPods.Fail(errUnknownPod, "namespace", names.Namespace, "pod", names.Pod, "container", names.Container, "records", p.unknown)
+	}
+	if p.sawNamelessLine {
+		s.namelessLines.Fail(errors.New("neither path_key nor the tag names a container's log file"), "tag", p.tag, "fix", "give tail a Path_Key, and path_key the same name")
 	}
 	s.sweep(p.now)
 }

@@ -183,6 +183,9 @@ func TestRecordsGoOnWhileTheAPIIsDown(t *testing.T) {
 
 	n.relay.Cut()
 	n.awaitUp(0)
+	if strings.Count(n.logged(), "cannot watch") < 4 {
+		t.Errorf("the second outage is not in the log:\n%s", n.logged())
+	}
 	added := n.run(n.pod("added", "1"))
 	if n.now(pod).Pod.Labels == nil || n.now(added).Pod.Name != "added" {
 		t.Error("a record lacks what was known")

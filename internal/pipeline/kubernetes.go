@@ -9,6 +9,7 @@ import (
 	"sluice/internal/delivery"
 	"sluice/internal/kubernetes"
 	"sluice/internal/record"
+	"sluice/internal/state"
 	"sluice/internal/telemetry"
 )
 
@@ -52,7 +53,10 @@ func (i *Instance) openKubernetes(inherited *carried) error {
 		return stage.Open(kubernetes.Storage{Previous: inherited.kubernetes})
 	}
 	i.journal.SyncBeginnings()
-	return stage.Open(kubernetes.Storage{Folder: i.folder.Path("kubernetes"), Sync: i.host.SyncFull, Aborted: i.journal.Aborted})
+	return stage.Open(kubernetes.Storage{
+		Folder: i.folder.Path("kubernetes"), Sync: i.host.SyncFull, Aborted: i.journal.Aborted,
+		ChunksReturn: i.host.StoragePath != "" && state.HostChunks(i.host.StoragePath) == state.SomeStored,
+	})
 }
 
 // emit is the way into the queues for records that leave between flushes.
@@ -111,6 +115,9 @@ func (w *pass) WhenSafe() func() {
 
 // ReadsContainerLines reports whether the pipeline has the kubernetes setting.
 func (p *Pipeline) ReadsContainerLines() bool { return p.kubernetes != nil }
+
+// ReadsContainerLines reports whether the instance has the kubernetes setting, and so needs its chunks in order.
+func (i *Instance) ReadsContainerLines() bool { return i.kubernetes != nil }
 
 // AssumePod has the pipeline ask no API server, and take every pod to be like the example.
 func (p *Pipeline) AssumePod(example kubernetes.Example) error {

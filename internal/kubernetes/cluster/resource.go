@@ -37,9 +37,13 @@ type Resource struct {
 	example    runtime.Object
 	store      cache.ReflectorStore
 
-	scope    telemetry.Scope
+	scope telemetry.Scope
+	up    prometheus.Gauge
+
+	// failures logs the present outage, and is nil outside one. Each outage and each new reason is logged at once.
+	mu       sync.Mutex
 	failures *telemetry.Trouble
-	up       prometheus.Gauge
+	reason   metav1.StatusReason
 
 	failing      atomic.Bool
 	answered     chan struct{}
@@ -49,7 +53,6 @@ type Resource struct {
 
 func newResource(name, kubeconfig string, scope telemetry.Scope, up *prometheus.GaugeVec) *Resource {
 	r := &Resource{name: name, kubeconfig: kubeconfig, scope: scope.With("resource", name), answered: make(chan struct{})}
-	r.failures = r.scope.Trouble("cannot watch the Kubernetes API; records go on with the labels known so far")
 	r.up = up.WithLabelValues(name)
 	r.markAnswered = sync.OnceFunc(func() { close(r.answered) })
 	return r
@@ -102,9 +105,7 @@ func (r *Resource) watch(ctx context.Context, options metav1.ListOptions) (watch
 	if err != nil {
 		return nil, r.fail(ctx, err)
 	}
-	r.failing.Store(false)
-	r.up.Set(1)
-	r.failures.Recover("the Kubernetes API is watched again")
+	r.succeed()
 	return r.reportingErrors(ctx, events), nil
 }
 
@@ -137,17 +138,36 @@ func (r *Resource) reportingErrors(ctx context.Context, events watch.Interface) 
 	return proxy
 }
 
+func (r *Resource) succeed() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.failures != nil {
+		r.failures.Recover("the Kubernetes API is watched again")
+		r.failures = nil
+	}
+	r.failing.Store(false)
+	r.up.Set(1)
+}
+
 // fail logs a request's error, and returns it.
 func (r *Resource) fail(ctx context.Context, err error) error {
-	switch {
-	case ctx.Err() != nil:
+	if ctx.Err() != nil {
 		return err
-	case apierrors.IsResourceExpired(err) || apierrors.IsGone(err):
+	}
+	if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 		r.scope.Log.Info("the watch of the Kubernetes API has expired; listing again", "error", err)
 		return err
-	case apierrors.IsForbidden(err):
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	reason := apierrors.ReasonForError(err)
+	if r.failures == nil || reason != r.reason {
+		r.failures, r.reason = r.scope.Trouble("cannot watch the Kubernetes API; records go on with the labels known so far"), reason
+	}
+	switch reason {
+	case metav1.StatusReasonForbidden:
 		r.failures.Fail(err, "fix", "allow list and watch of "+r.name+" in a ClusterRole")
-	case apierrors.IsUnauthorized(err):
+	case metav1.StatusReasonUnauthorized:
 		r.failures.Fail(fmt.Errorf("the API server does not accept the token or certificate (401): %w", err))
 	default:
 		r.failures.Fail(err)

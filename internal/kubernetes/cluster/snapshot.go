@@ -9,8 +9,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/google/renameio/v2"
-
+	"sluice/internal/disk"
 	"sluice/internal/telemetry"
 )
 
@@ -94,7 +93,7 @@ func (c *Cache) KeepSaved(ctx context.Context, path string, scope telemetry.Scop
 		}
 		text, _ := json.Marshal(c.Snapshot()) // these types always encode
 		pause := shortestPause + time.Duration(len(text))*pausePerByte
-		err := renameio.WriteFile(path, text, 0o600)
+		err := disk.WriteFile(path, text)
 		switch {
 		case err == nil:
 			failures.Recover("the pods' labels are saved again")

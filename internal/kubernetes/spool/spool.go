@@ -15,6 +15,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"sluice/internal/disk"
 )
 
 // slack is how much of a file may be erased frames, beyond as much as its entries take.
@@ -259,12 +261,10 @@ func (s *Spool) syncFile(file *os.File) error {
 }
 
 func (s *Spool) syncFolder() error {
-	folder, err := os.Open(filepath.Dir(s.path))
-	if err != nil {
-		return err
+	if !s.sync {
+		return nil
 	}
-	defer folder.Close()
-	return s.syncFile(folder)
+	return disk.SyncDir(filepath.Dir(s.path))
 }
 
 // Close closes the file, and leaves its entries for the next Open.
