@@ -7,6 +7,7 @@ import (
 
 	"sluice/internal/record"
 	"sluice/internal/regex"
+	"sluice/internal/telemetry"
 )
 
 // pass is the stage's work on one batch. It runs under the stage's lock.
@@ -26,6 +27,7 @@ type pass struct {
 	touched       []*stream
 
 	excluded, unknown int
+	namespaces        telemetry.NamespaceTally // of the excluded records
 	lastUnknown       *container
 	// sawNamelessLine tells of a line in a runtime's format whose file is not known.
 	sawNamelessLine bool

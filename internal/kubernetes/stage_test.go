@@ -270,6 +270,9 @@ func TestExclusionFollowsTheMostExactAnnotation(t *testing.T) {
 		if got := logsOf(resultsOf(&batch, "")); !slices.Equal(got, c.kept) {
 			t.Errorf("%v: got %q, want %q", c.annotations, got, c.kept)
 		}
+		if dropped := testutil.ToFloat64(stage.excludedRecords); int(dropped) != 2-len(c.kept) {
+			t.Errorf("%v: %v records were counted as dropped", c.annotations, dropped)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"sluice/internal/kubernetes/multiline"
 	"sluice/internal/kubernetes/spool"
 	"sluice/internal/record"
+	"sluice/internal/telemetry"
 )
 
 const (
@@ -135,6 +136,10 @@ func (s *stream) emit(p *pass, count int) {
 	leaving := s.pieces[:count]
 	if s.excluded {
 		p.excluded++
+		counts := p.namespaces.Of(s.container.names.Namespace)
+		counts.Records++
+		counts.Bytes += int64(len(p.join(leaving)))
+		counts.Drop(telemetry.DroppedByAnnotation, 1)
 	} else {
 		p.batch.Append(p.newRecord(s, &leaving[0], p.batch.NewText(p.join(leaving))))
 		if s.container.pod == nil {

@@ -60,9 +60,12 @@ func (p *pass) finish(number uint64) {
 		c.lastLine = nil
 	}
 	s.metrics.WaitingBytes.Set(float64(s.waitingBytes))
-	// The pipeline counts only the records that it gets.
-	s.scope.Metrics.RecordsIn.Add(float64(p.excluded))
-	s.excludedRecords.Add(float64(p.excluded))
+	if p.excluded > 0 {
+		// The pipeline counts only the records that it gets.
+		s.scope.Metrics.RecordsIn.Add(float64(p.excluded))
+		s.scope.Metrics.Namespaces.Add(&p.namespaces)
+		s.excludedRecords.Add(float64(p.excluded))
+	}
 	if p.unknown > 0 {
 		s.metrics.UnknownPod.Add(float64(p.unknown))
 		names := p.lastUnknown.names
