@@ -253,3 +253,16 @@ tests:
           - exp_labels: {severity: warning, instance: a, name: tail.0}
             exp_annotations: {summary: "Fluent Bit on a skipped lines longer than Buffer_Max_Size"}
       - {alertname: SluiceLongLinesSkipped, eval_time: 45m, exp_alerts: *skipped}
+
+  - name: a watch that stays down is reported
+    interval: 1m
+    input_series:
+      - series: 'sluice_kubernetes_watch_up{instance="a", resource="pods"}'
+        values: 1 0x5 1 0x20
+    alert_rule_test:
+      - {alertname: SluiceKubernetesWatchDown, eval_time: 12m, exp_alerts: []}
+      - alertname: SluiceKubernetesWatchDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, resource: pods}
+            exp_annotations: {summary: "a cannot watch pods, so new ones' records lack labels"}

@@ -105,6 +105,13 @@ groups:
         annotations:
           summary: "Fluent Bit on {{ $labels.instance }} discarded chunks of {{ $labels.name }}"
 
+      - alert: SluiceKubernetesWatchDown
+        expr: sluice_kubernetes_watch_up == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot watch {{ $labels.resource }}, so new ones' records lack labels"
+
       # Fluent Bit has this series only from the first such line on, so its appearing counts too.
       - alert: SluiceLongLinesSkipped
         expr: >-
