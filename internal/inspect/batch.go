@@ -60,19 +60,37 @@ type Batch struct {
 	Conceal func(*Batch) bool `json:"-"`
 }
 
+// NewBatch returns a batch with room for that many records and bytes.
+func NewBatch(tag string, records, bytes int) *Batch {
+	return &Batch{Tag: tag, Fates: make([]Fate, 0, records), Entries: make([]byte, 0, bytes)}
+}
+
 // Add copies a record and its fate.
 func (b *Batch) Add(view *record.View, fate *Fate) {
+	var previous Fate
+	if len(b.Fates) > 0 {
+		previous = b.Fates[len(b.Fates)-1]
+	}
 	b.Fates = append(b.Fates, Fate{
 		Namespace: fate.Namespace, Reemitted: fate.Reemitted,
-		Routes: append([]string{}, fate.Routes...), Outputs: append([]string{}, fate.Outputs...), Drops: slices.Clone(fate.Drops),
+		Routes: copyOrShare(fate.Routes, previous.Routes), Outputs: copyOrShare(fate.Outputs, previous.Outputs),
+		Drops: copyOrShare(fate.Drops, previous.Drops),
 	})
 	b.Entries = view.AppendBody(record.AppendEntry(b.Entries, view.Time, nil))
 }
 
+// copyOrShare spares a flush the copy where neighbours fare alike. It never returns nil, which JSON writes as null.
+func copyOrShare[T comparable](items, earlierCopy []T) []T {
+	if earlierCopy != nil && slices.Equal(items, earlierCopy) {
+		return earlierCopy
+	}
+	return append([]T{}, items...)
+}
+
 // Size estimates the batch's memory.
 func (b *Batch) Size() int {
-	const fateSize = 200
-	return cap(b.Entries) + fateSize*len(b.Fates)
+	const fateSize = 128
+	return cap(b.Entries) + fateSize*cap(b.Fates)
 }
 
 // Read resets into and reads the records into it. It returns false unless there is one for each fate.

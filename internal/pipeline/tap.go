@@ -90,7 +90,8 @@ func (t *tapping) end(p *Pipeline, tag string) {
 				continue
 			}
 			if batch == nil {
-				batch = &inspect.Batch{Tag: tag}
+				records := min(len(t.fates)-i, tapBatchRecords)
+				batch = inspect.NewBatch(tag, records, min(records*t.shown[i].View().StoredSize(), tapBatchBytes))
 			}
 			batch.Add(t.shown[i].View().WithMetadataIn(tapMetadataKey), &t.fates[i])
 			if len(batch.Fates) == tapBatchRecords || len(batch.Entries) >= tapBatchBytes {
