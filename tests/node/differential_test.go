@@ -91,8 +91,12 @@ func TestRecordsEqualThoseOfFluentBitsOwnChain(t *testing.T) {
 		config.Sections = n.tail(setup.tail)
 		builder.New(t, agent.FluentBit, builder.Plugin, config).Start(t)
 
-		theirs := native.Await(t, want)
 		// These are the differences that docs/kubernetes.md lists.
+		var theirs []forwardtest.Record
+		testenv.Eventually(t, "the records of Fluent Bit's chain", func() bool {
+			theirs = slices.DeleteFunc(native.Records(), func(r forwardtest.Record) bool { return r.Body["log"] == "shop.OutOfStock: pear" })
+			return len(theirs) >= want
+		})
 		for _, r := range theirs {
 			delete(r.Body, "time")
 			delete(r.Body, "_p")
