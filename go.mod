@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/agnivade/levenshtein v1.2.2
+	github.com/bmatcuk/doublestar/v4 v4.10.9
 	github.com/dlclark/regexp2/v2 v2.18.0
 	github.com/expr-lang/expr v1.18.2
 	github.com/fluent/fluent-bit-go v0.0.0-20260909064720-9895046d00ce

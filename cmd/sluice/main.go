@@ -36,7 +36,7 @@ func newRootCommand() *cobra.Command {
 		CompletionOptions: cobra.CompletionOptions{HiddenDefaultCmd: true},
 	}
 	root.AddCommand(newTopCommand(), newTapCommand())
-	root.AddCommand(newCheckCommand(), newRunCommand(), newExplainCommand(), newTestCommand(), newReplayCommand(), newTailCommand(), &cobra.Command{
+	root.AddCommand(newCheckCommand(), newRunCommand(), newExplainCommand(), newTestCommand(), newImportCommand(), newReplayCommand(), newTailCommand(), &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",
 		Example: "  sluice version",
