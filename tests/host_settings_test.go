@@ -91,3 +91,22 @@ func TestTheRetryLimitIsLifted(t *testing.T) {
 		}
 	})
 }
+
+func TestContainerLinesGetOneWorker(t *testing.T) {
+	t.Parallel()
+	config := agent.Config{Outputs: [][]string{
+		forwardTo(testenv.FreeAddr(t), "Alias capped", "Workers 3", "Kubernetes {node_name: n, kubeconfig: kubeconfig}"),
+		forwardTo(testenv.FreeAddr(t), "Alias free", "Workers 3"),
+	}, Files: map[string]string{"kubeconfig": `{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}],
+  clusters: [{name: c, cluster: {server: "https://` + testenv.FreeAddr(t) + `"}}], users: [{name: u, user: {token: t}}]}`}}
+	running := start(t, agent.FluentBit, config)
+	must(t, running.Await("the workers", func() bool {
+		return running.Logged(":free] worker #") == 3 && running.Logged(":capped] worker #0") == 1
+	}))
+	must(t, running.Stop())
+	if running.Logged(":capped] worker #1") != 0 || running.Logged("using one worker") != 1 {
+		t.Error("want one worker and one warning")
+	}
+	report, _ := sluice(t, running.Dir, "", "check", "fluent-bit.conf")
+	expectLogged(t, report, "only one worker will run")
+}

@@ -5,6 +5,7 @@ package deployment
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"sluice/internal/config"
 	"sluice/internal/fluentconf"
@@ -81,8 +82,17 @@ func (d *Deployment) loadSections(report *config.Report, file *fluentconf.File, 
 		if output.text("match") == "" && output.text("match_regex") == "" && !a.hasRoutes() {
 			output.warn(output.Origin, "the section has no Match, so no record reaches it")
 		}
+		output.checkWorkers()
 		a.checkStorage(output)
 		a.checkHandBacks(output)
+	}
+}
+
+func (i instance) checkWorkers() {
+	workers, _ := strconv.Atoi(i.text("workers"))
+	if workers > 1 && i.pipeline.ReadsContainerLines() {
+		key, _ := i.Find("workers")
+		i.warn(key.Origin, "only one worker will run, since the kubernetes setting needs chunks in order to join split lines; set Workers 1")
 	}
 }
 

@@ -79,7 +79,7 @@ const char *sluice_output_text(void *instance, const char *key);
 const char *sluice_match_regex_program(void *instance, unsigned int *size);
 
 /* Together these keep the host from starting an output's Workers twice: one ends FLBPluginInit, the other is FLBPluginOutputPreRun. */
-void sluice_postpone_workers(struct sluice_plugin *plugin);
+int sluice_postpone_workers(struct sluice_plugin *plugin, int limit);
 void sluice_start_workers(void);
 
 #endif

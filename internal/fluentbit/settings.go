@@ -49,3 +49,9 @@ func (i Instance) Match() string {
 func (i Instance) LiftRetryLimit() bool {
 	return C.sluice_set_output_key(i.plugin.instance, terminated("retry_limit"), terminated("no_limits")) != 0
 }
+
+// PostponeWorkers ends a successful Init of an output; workers.c says why. At most limit workers will
+// start. It returns the section's Workers, or 0 in a host that does not tell, where the limit has no effect.
+func (i Instance) PostponeWorkers(limit int) (configured int) {
+	return int(C.sluice_postpone_workers(i.plugin, C.int(limit)))
+}

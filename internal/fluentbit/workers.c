@@ -47,12 +47,13 @@ static int *find_workers(int *instance, int *workers)
     return field;
 }
 
-SLUICE_PRIVATE void sluice_postpone_workers(struct sluice_plugin *plugin)
+SLUICE_PRIVATE int sluice_postpone_workers(struct sluice_plugin *plugin, int limit)
 {
     struct postponed *p = calloc(1, sizeof *p);
+    int configured;
 
     if (!p) {
-        return;
+        return 0;
     }
     p->instance = plugin->instance;
     p->config = sluice_host_config();
@@ -63,10 +64,13 @@ SLUICE_PRIVATE void sluice_postpone_workers(struct sluice_plugin *plugin)
     }
     if (!p->field) {
         free(p);
-        return;
+        return 0;
     }
+    configured = p->workers;
+    p->workers = configured < limit ? configured : limit;
     p->next = waiting;
     waiting = p;
+    return configured;
 }
 
 SLUICE_PRIVATE void sluice_start_workers(void)

@@ -7,11 +7,7 @@
 
 int FLBPluginInit(void *plugin)
 {
-    if (sluice_refuse_fork(plugin, "output:sluice") || !sluiceInit(plugin)) {
-        return 0;
-    }
-    sluice_postpone_workers(plugin);
-    return 1;
+    return sluice_refuse_fork(plugin, "output:sluice") ? 0 : sluiceInit(plugin);
 }
 
 /* The host calls this for each instance, after the Init of the last and before any flush. */

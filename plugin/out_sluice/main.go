@@ -6,6 +6,7 @@ import "C"
 
 import (
 	"log/slog"
+	"math"
 	"strings"
 	"unsafe"
 
@@ -76,6 +77,14 @@ func sluiceInit(plugin unsafe.Pointer) int {
 		started := agent.Start(section.Keys(output.FLBPluginConfigKey), host, logs)
 		if started == nil {
 			return output.FLB_ERROR
+		}
+		limit := math.MaxInt32
+		if started.ReadsContainerLines() {
+			limit = 1
+		}
+		configured := section.PostponeWorkers(limit)
+		if configured > limit {
+			log.Warn("using one worker, since chunks that passed each other would join the parts of different container lines", "workers", configured)
 		}
 		output.FLBPluginSetContext(plugin, &instance{started, log, host.Reloading})
 		return output.FLB_OK
