@@ -12,6 +12,11 @@ const (
 	// group's silences. It outlasts Fluent Bit's longest wait before a retry, 2,000 s by default.
 	// It is also the downtime that is assumed when no saved counts give the real one.
 	lookBack = int64(time.Hour)
+	// bulkOfBacklog is how many late records in a minute show that a backlog is being read. Fluent Bit
+	// reads that many in a fraction of a second, and a sender's odd false time stays far below it.
+	bulkOfBacklog = 1000
+	// maxCatchUp bounds how long a downtime stays open to new groups, since false times can imitate bulk too.
+	maxCatchUp = int64(30 * time.Minute)
 )
 
 // history is what a group has used of the past windows that are still open to it.
@@ -49,42 +54,64 @@ func (h *history) covers(q *quota, window, present int64, cost usage) bool {
 }
 
 // downtime is the last stretch in which a throttle judged nothing. A group that began in it is new
-// to the throttle and yet has a true backlog.
+// to the throttle and yet has a true backlog. So the downtime stays open to new groups while the
+// agent catches up: for usualDelay, and then for as long as backlog keeps coming in bulk.
 type downtime struct {
 	from, to    int64
 	lastJudged  int64
-	lastBacklog int64 // when a record from the downtime last passed
+	lastBacklog int64 // when a record from the downtime last passed while it was open
+	openUntil   int64
+	deadline    int64 // when it closes however much backlog comes
+	lateRecords int   // that have passed since openUntil last moved
 }
 
 // noteJudging notes that records are judged now.
 func (d *downtime) noteJudging(now int64) {
-	if now-d.lastJudged > usualDelay {
-		d.from = d.judgedUpTo()
+	pause := now - d.lastJudged
+	if pause > usualDelay {
+		if d.isCatchingUp() {
+			d.deadline += pause - usualDelay // each pause uses up a minute, so that pauses cannot put it off for ever
+		} else {
+			d.from = d.lastJudged
+			d.deadline = now + maxCatchUp
+		}
 		d.to = now
+		d.openUntil = now + usualDelay
+		d.lateRecords = 0
 	}
 	d.lastJudged = now
 }
 
 // noteLateRecord notes that a record of the time at has passed in a past window.
 func (d *downtime) noteLateRecord(at, now int64) {
-	if at < d.to-usualDelay {
-		d.lastBacklog = now
+	if at >= d.to-usualDelay || now > d.openUntil {
+		return
 	}
+	d.lastBacklog = now
+	d.lateRecords++
+	if d.lateRecords == bulkOfBacklog {
+		d.lateRecords = 0
+		d.openUntil = min(now+usualDelay, d.deadline)
+	}
+}
+
+// isCatchingUp reports whether backlog was still being read when records were last judged.
+func (d *downtime) isCatchingUp() bool {
+	return d.lastJudged-d.lastBacklog <= usualDelay && d.lastJudged <= min(d.openUntil, d.deadline)
 }
 
 // judgedUpTo returns the time before which no records are awaited, if judging stops here.
 func (d *downtime) judgedUpTo() int64 {
-	if d.lastJudged-d.lastBacklog <= usualDelay {
+	if d.isCatchingUp() {
 		return d.from
 	}
 	return d.lastJudged
 }
 
-// newHistory returns the history of a group that is first seen now. It reaches over the downtime
-// for as long as backlog keeps coming.
+// newHistory returns the history of a group that is first seen now.
 func (d *downtime) newHistory(now int64) history {
 	since := now
-	if now-max(d.to, d.lastBacklog) <= usualDelay {
+	if now <= d.openUntil {
 		since = min(d.from, now)
 	}
 	return history{since: max(since-usualDelay, 0), next: now}

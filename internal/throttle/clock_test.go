@@ -67,6 +67,32 @@ func TestBacklogOfANewGroupPassesAfterAStall(t *testing.T) {
 	same(t, "once it has been read", r.judge(r.written("late", 1, 2*time.Hour)), "70")
 }
 
+func TestFalseTimesDoNotKeepADowntimeOpen(t *testing.T) {
+	for name, c := range map[string]struct {
+		records, rounds int
+		interval        time.Duration
+	}{
+		"a trickle":                {1, 8, 10 * time.Second},
+		"bulk":                     {bulkOfBacklog, 62, 30 * time.Second},
+		"pauses that look like it": {1, 32, 61 * time.Second},
+	} {
+		r := savingRig(t, tenASecondByGroup)
+		start := r.now()
+		for round := range c.rounds {
+			r.judge(r.dated(fmt.Sprint(round), c.records, func(i int) time.Time { return start.Add(-10*time.Minute - time.Duration(i)*time.Second) }))
+			r.advance(c.interval)
+		}
+		// A new group is left with its minute, and the pause that has just ended.
+		if passed := r.judge(r.written("liar", 1, time.Hour)); passed > 140 {
+			t.Errorf("%s: %d passed", name, passed)
+		}
+		r = r.restart(tenASecondByGroup)
+		if passed := r.judge(r.written("next liar", 1, time.Hour)); passed > 140 {
+			t.Errorf("%s: %d passed after a restart", name, passed)
+		}
+	}
+}
+
 func TestFalseTimesGiveANewGroupOneMinute(t *testing.T) {
 	r := newRig(t, tenASecondByGroup)
 	r.keepBusy("other", 5*time.Minute)
