@@ -33,11 +33,12 @@ type Pair struct{ Key, Value string }
 // parsePair reads app:nginx, app=nginx or app==nginx.
 func parsePair(text string) (Pair, error) {
 	if comparison.MatchString(text) {
-		return Pair{}, fmt.Errorf("%q is a comparison, and only pairs such as app=nginx can stand here; in a route, use negate: true or if", text)
+		return Pair{}, fmt.Errorf("%q is a comparison, and only pairs such as app=nginx can stand here; "+
+			"in a route, exclude with a first statement such as {labels: env=prod, negate: true}, or use if", text)
 	}
 	end := strings.IndexAny(text, ":=")
 	if end <= 0 {
-		return Pair{}, fmt.Errorf("%q is not a pair such as app:nginx or app=nginx", text)
+		return Pair{}, fmt.Errorf("%q is not a pair such as app:nginx or app=nginx; in a route, app=* asks for any value", text)
 	}
 	value := text[end+1:]
 	if text[end] == '=' {
