@@ -71,10 +71,23 @@ func (s *Stage) stillAwaited(c *container, now time.Time) bool {
 	if s.watch == nil || !now.Before(c.awaitedUntil) {
 		return false
 	}
-	if !s.watch.Pods.Failing() && s.cache.Pod(c.names) == nil {
+	if s.expectsNews(s.watch.Pods) && s.cache.Pod(c.names) == nil {
 		return true
 	}
-	return s.watch.Namespaces != nil && !s.watch.Namespaces.Failing() && s.cache.Namespace(c.names.Namespace) == nil
+	return s.expectsNews(s.watch.Namespaces) && s.cache.Namespace(c.names.Namespace) == nil
+}
+
+func (s *Stage) expectsNews(resource *cluster.Resource) bool {
+	if resource == nil || resource.Failing() {
+		return false
+	}
+	select {
+	case <-resource.Answered():
+		return true
+	default:
+		// A start without saved labels has waited for the first answer already.
+		return s.answerDeadline.IsZero()
+	}
 }
 
 // refresh brings a container's metadata up to date, and ends the wait for it if that is due.

@@ -12,6 +12,7 @@ import (
 	"sluice/internal/kubernetes/cluster"
 	"sluice/internal/kubernetes/spool"
 	"sluice/internal/record"
+	"sluice/internal/telemetry"
 )
 
 // Storage says where the stage's state is.
@@ -65,6 +66,33 @@ func (s *Stage) Open(storage Storage) error {
 	}
 	s.metrics.WaitingBytes.Set(float64(s.waitingBytes))
 	return nil
+}
+
+// ReleaseLeft emits the pieces that an earlier run left, for an instance that no longer has the stage.
+func ReleaseLeft(storage Storage, scope telemetry.Scope, emit Emit) error {
+	if storage.Previous == nil && !hasPieces(storage.Folder) {
+		return nil
+	}
+	unused := telemetry.NewKubernetesMetrics(telemetry.Discard().Metrics, "")
+	s := New(&Settings{NamespaceLabels: true}, scope, unused)
+	defer s.Close()
+	if err := s.Open(storage); err != nil {
+		return err
+	}
+	s.ReleaseAll(func(tag string, fill func(*record.Batch, uint64)) {
+		var chunk uint64
+		emit(tag, func(batch *record.Batch, number uint64) {
+			chunk = number
+			fill(batch, number)
+		})
+		s.Queued(chunk)
+	})
+	return nil
+}
+
+func hasPieces(folder string) bool {
+	info, err := os.Stat(filepath.Join(folder, piecesFile))
+	return folder != "" && err == nil && info.Size() > 0
 }
 
 func (s *Stage) openFolder(storage Storage) (found spool.Found, err error) {

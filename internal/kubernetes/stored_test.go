@@ -53,6 +53,20 @@ func TestChunksThatReturnLateAreJoinedInTheirPlace(t *testing.T) {
 	r.expect(r.flush(readAt(12, printed(web, "line"))), "old line", "new line", "last line")
 }
 
+func TestPiecesLeaveWhenTheSettingIsRemoved(t *testing.T) {
+	for _, folder := range []string{t.TempDir(), ""} {
+		r := startRig(t, withoutCluster(t), folder)
+		r.flush(cri(web, "stdout", "P", "left "), cri(web, "stdout", "P", "over"))
+		r.Close()
+		storage := Storage{Folder: folder, Previous: r.Stage, Aborted: func(uint64) bool { return false }}
+		must(t, ReleaseLeft(storage, r.scope, r.emit))
+		r.expect(r.take(), "left over")
+		if hasPieces(folder) {
+			t.Errorf("the file holds %q", r.storedPieces())
+		}
+	}
+}
+
 func TestPiecesThatCannotBeStoredLeaveAtOnce(t *testing.T) {
 	r := newRig(t, withoutCluster(t))
 	r.flush(cri(web, "stdout", "P", "a"))

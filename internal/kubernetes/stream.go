@@ -61,6 +61,12 @@ func (s *stream) add(p *pass, next *piece) {
 		s.keep(next)
 		return
 	}
+	if s.excluded {
+		// Nothing of it is to be stored, even while it waits.
+		s.keep(next)
+		s.release(p)
+		return
+	}
 	// A trace that grows too long is split between two lines, and only a single line within itself.
 	if s.textBytes+len(next.text) > maxRecordBytes {
 		s.emit(p, s.lineStart)

@@ -45,18 +45,36 @@ func (p *Pipeline) buildKubernetes(running *Pipeline) {
 
 // openKubernetes restores the pieces and labels that the run before left. It follows openFolder.
 func (i *Instance) openKubernetes(inherited *carried) error {
-	stage := i.kubernetes
-	if stage == nil {
+	if i.kubernetes == nil {
 		return nil
 	}
-	if i.root == "" {
-		return stage.Open(kubernetes.Storage{Previous: inherited.kubernetes})
+	if i.root != "" {
+		i.journal.SyncBeginnings()
 	}
-	i.journal.SyncBeginnings()
-	return stage.Open(kubernetes.Storage{
+	return i.kubernetes.Open(i.kubernetesStorage(inherited))
+}
+
+func (i *Instance) kubernetesStorage(inherited *carried) kubernetes.Storage {
+	if i.root == "" {
+		return kubernetes.Storage{Previous: inherited.kubernetes}
+	}
+	return kubernetes.Storage{
 		Folder: i.folder.Path("kubernetes"), Sync: i.host.SyncFull, Aborted: i.journal.Aborted,
 		ChunksReturn: i.host.StoragePath != "" && state.HostChunks(i.host.StoragePath) == state.SomeStored,
-	})
+	}
+}
+
+// startKubernetes follows the opening of the queues. If the setting has been removed, the pieces that still wait leave now.
+func (i *Instance) startKubernetes(inherited *carried) {
+	storage := i.kubernetesStorage(inherited)
+	inherited.kubernetes = nil
+	if i.kubernetes != nil {
+		i.kubernetes.Start(i.emit)
+		return
+	}
+	if err := kubernetes.ReleaseLeft(storage, i.scope, i.emit); err != nil {
+		i.scope.Log.Error("cannot read the container lines that an earlier run left waiting", "error", err)
+	}
 }
 
 // emit is the way into the queues for records that leave between flushes.
