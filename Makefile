@@ -44,8 +44,9 @@ demo: build
 # them and make them some twenty times slower, so they run without it, and not at all in the edit loop.
 HEAVY := ^TestHeavy
 
+# Many of these tests wait more than they compute, so more packages run at once than there are cores.
 test-quick:
-	$(GO) test -short -skip '$(HEAVY)' ./cmd/... ./internal/... ./plugin/... ./tests/docs
+	$(GO) test $(TESTFLAGS) -p 8 -vet=off -short -skip '$(HEAVY)' ./cmd/... ./internal/... ./plugin/... ./tests/docs
 
 test: SHELL := bash
 test:
