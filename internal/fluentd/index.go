@@ -7,8 +7,9 @@ import (
 
 // Index finds the patterns that may overlap a given one, without trying all of them.
 type Index struct {
-	// A glob such as **.shop is told from its like only by its end, so each is also stored backwards.
-	forwards, backwards partTree
+	// A glob with an open start, such as **.shop, is told from others only by its end. So it is stored
+	// backwards, and the others are stored both ways.
+	open, forwards, backwards partTree
 }
 
 // partTree holds globs by their dot-separated parts, up to the first part with AnyText.
@@ -20,10 +21,13 @@ type partTree struct {
 // Add stores a pattern under an id.
 func (x *Index) Add(id int, p Pattern) {
 	for _, glob := range indexedGlobs(p) {
-		parts := strings.Split(string(glob), ".")
-		x.forwards.add(id, parts)
-		slices.Reverse(parts)
-		x.backwards.add(id, parts)
+		parts, reversed, isOpen := split(glob)
+		if isOpen {
+			x.open.add(id, reversed)
+		} else {
+			x.forwards.add(id, parts)
+			x.backwards.add(id, reversed)
+		}
 	}
 }
 
@@ -31,16 +35,23 @@ func (x *Index) Add(id int, p Pattern) {
 func (x *Index) Candidates(p Pattern) []int {
 	var ids []int
 	for _, glob := range indexedGlobs(p) {
-		parts := strings.Split(string(glob), ".")
-		tree := &x.forwards
-		if strings.Contains(parts[0], AnyText) {
-			slices.Reverse(parts)
-			tree = &x.backwards
+		parts, reversed, isOpen := split(glob)
+		ids = x.open.collect(ids, reversed, false)
+		if isOpen {
+			ids = x.backwards.collect(ids, reversed, false)
+		} else {
+			ids = x.forwards.collect(ids, parts, false)
 		}
-		ids = tree.collect(ids, parts, false)
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids)
+}
+
+func split(glob Glob) (parts, reversed []string, isOpen bool) {
+	parts = strings.Split(string(glob), ".")
+	reversed = slices.Clone(parts)
+	slices.Reverse(reversed)
+	return parts, reversed, strings.Contains(parts[0], AnyText)
 }
 
 func indexedGlobs(p Pattern) (globs []Glob) {

@@ -32,7 +32,16 @@ func (p *parser) bareKey() string { return p.bare(" \t\n") }
 
 func (p *parser) bareValue() string { return p.bare("\n") }
 
-func (p *parser) bareArg() string { return p.bare(">\n") }
+// bareArg takes a # for text, as Fluentd does where the > is on the same line.
+func (p *parser) bareArg() string {
+	length := strings.IndexAny(p.rest(), ">\n")
+	if length < 0 || p.rest()[length] == '\n' {
+		return p.bare("\n")
+	}
+	arg := strings.TrimRight(p.rest()[:length], " \t")
+	p.pos += length
+	return arg
+}
 
 // bare reads up to one of the ending characters, or to a comment. A # starts a comment only after a blank.
 func (p *parser) bare(endings string) string {

@@ -73,10 +73,10 @@ func (r *reader) include(into *Section, origin config.Origin, target Value, dept
 		return errorAt(origin, "@include: %v", err)
 	}
 	if len(paths) == 0 {
-		// An empty folder of extra files is usual. Anything else suggests that the files are on another machine.
+		// To have no extra files is usual. Anything else suggests that the files are on another machine.
 		folder, _ := doublestar.SplitPattern(pattern)
 		_, err := os.Stat(folder)
-		harmless := err == nil && strings.Contains(pattern, "*")
+		harmless := strings.Contains(target.Text, "*") && (err == nil || !filepath.IsAbs(target.Text))
 		r.findings = append(r.findings, config.Finding{Origin: origin, Warning: harmless, Message: "@include: no file here matches " + pattern})
 	}
 	slices.Sort(paths)

@@ -36,7 +36,13 @@ func (b *block) errorf(at config.Origin, format string, args ...any) {
 // isRefused reports whether sluice refused what this section became in an earlier round.
 func (b *block) isRefused() bool { return b.c.refused[b.Origin] != "" }
 
+// reportRefusal also names the parameters whose refusal may have led to that of the section.
 func (b *block) reportRefusal() {
+	for _, param := range b.Params {
+		if b.c.refused[param.Origin] != "" {
+			b.get(param.Key)
+		}
+	}
 	b.errorf(b.Origin, "sluice refuses this <%s>: %s", b.Name, b.c.refused[b.Origin])
 }
 
@@ -53,7 +59,7 @@ func (b *block) get(key string) *fluentd.Param {
 	case !utf8.ValidString(param.Text):
 		b.errorf(param.Origin, "%s: the value is not UTF-8", key)
 	case b.c.refused[param.Origin] != "":
-		b.errorf(param.Origin, "%s: sluice refuses it: %s", key, b.c.refused[param.Origin])
+		b.errorf(param.Origin, "sluice refuses %s", b.c.refused[param.Origin])
 	default:
 		b.c.reportFallbacks(param.Origin, param.Value)
 		return param

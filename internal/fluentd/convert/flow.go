@@ -126,6 +126,9 @@ func (c *converter) follow(s *scope, f flow) {
 			branch = f.narrowed(r.pattern)
 		}
 		branch.isShared = branch.isShared && place == 0 && r.kind == matchRule
+		if r.kind == printRule {
+			c.irregular = true
+		}
 		c.arrive(s, place, branch)
 		if share == all && r.kind == matchRule {
 			return

@@ -119,7 +119,7 @@ func (c *converter) output(b *block) *output {
 		return c.handOver(b)
 	case plugin == "stdout":
 		c.notef(b.Origin, "stdout prints JSON lines of tag, time and record")
-		b.noteKeys("sluice has one format", "output_type")
+		b.noteKeys("sluice has one format", "output_type", "format")
 		c.noteFormat(b)
 		c.noteBuffer(b)
 		return c.standardOutput()
@@ -132,7 +132,7 @@ func (c *converter) output(b *block) *output {
 	default:
 		return c.handOver(b)
 	}
-	o := c.newOutput(cmp.Or(b.id(), b.plugin()), kind)
+	o := c.newOutput(cmp.Or(b.id(), kind), kind)
 	c.from(b.Origin, o.settings)
 	fill(b, o.settings)
 	c.noteBuffer(b)

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -116,7 +117,8 @@ func (p *placeholders) term(code string) (result computed, ok bool) {
 		p.usesHostname = true
 		return fixedText(fluentd.Variable("HOSTNAME")), true
 	case pieceOfTags.MatchString(code):
-		return p.tagPiece(pieceOfTags.FindStringSubmatch(code))
+		found := pieceOfTags.FindStringSubmatch(code)
+		return p.tagPiece(found[1], found[2])
 	case plainField.MatchString(code) || p.isRuby && rubyField.MatchString(code):
 		keys := fluentd.QuotedKeys(code)
 		return computed{expression: field(keys).expression(), reads: keys[:1], mayBeNil: true}, true
@@ -128,25 +130,37 @@ func (p *placeholders) term(code string) (result computed, ok bool) {
 	return computed{}, false
 }
 
-func (p *placeholders) tagPiece(found []string) (result computed, ok bool) {
-	kind, index := found[1], found[2]
-	if kind == "parts" && p.tag == "" {
-		return computed{expression: "$TAG[" + index + "]", mayBeNil: true}, true
-	}
-	parts := `split($TAG, ".")`
-	if p.tag != "" {
-		parts = "split(" + quote(p.tag) + `, ".")`
-	}
+// tagPiece reads tag_parts[n], tag_prefix[n] or tag_suffix[n].
+func (p *placeholders) tagPiece(kind, index string) (result computed, ok bool) {
 	number, _ := strconv.Atoi(index) // It has three digits at most.
-	expression := "join(" + parts + "[" + index + `:], ".")`
+	if p.tag != "" {
+		return fixedTagPiece(p.tag, kind, number)
+	}
+	const parts = `split($TAG, ".")`
+	expression := fmt.Sprintf(`join(%s[%d:], ".")`, parts, number)
 	switch {
 	case kind == "parts":
-		expression = parts + "[" + index + "]"
+		return computed{expression: fmt.Sprintf("$TAG[%d]", number), mayBeNil: true}, true
 	case kind == "prefix" && number == -1:
 		return p.term("tag")
 	case kind == "prefix":
-		expression = "join(" + parts + "[:" + strconv.Itoa(number+1) + `], ".")`
+		expression = fmt.Sprintf(`join(%s[:%d], ".")`, parts, number+1)
 	}
-	hasPart := "len(" + parts + ") >= " + strconv.Itoa(max(number+1, -number))
-	return computed{expression: "(" + hasPart + " ? " + expression + " : nil)", mayBeNil: true}, true
+	return computed{expression: fmt.Sprintf("($TAG[%d] != nil ? %s : nil)", number, expression), mayBeNil: true}, true
+}
+
+func fixedTagPiece(tag, kind string, number int) (result computed, ok bool) {
+	parts := strings.Split(tag, ".")
+	if number < 0 {
+		number += len(parts)
+	}
+	switch {
+	case number < 0 || number >= len(parts) || fluentd.HasVariable(tag):
+		return computed{}, false
+	case kind == "prefix":
+		return fixedText(strings.Join(parts[:number+1], ".")), true
+	case kind == "suffix":
+		return fixedText(strings.Join(parts[number:], ".")), true
+	}
+	return fixedText(parts[number]), true
 }

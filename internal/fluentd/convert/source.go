@@ -99,7 +99,7 @@ func sourceTags(source *block) []fluentd.Glob {
 	if tag == nil || tag.Ruby || source.has("tag_key") || strings.ContainsAny(tag.Text, " {}\\") {
 		return nil
 	}
-	word := strings.ReplaceAll(tag.Text, "*", "**")
+	word := strings.ReplaceAll(tag.Text, "*", "{**}") // The braces keep the dots beside it.
 	if source.plugin() == "syslog" {
 		word += ".**"
 	}

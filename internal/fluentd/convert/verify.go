@@ -41,7 +41,8 @@ func (c *converter) verify(document *yaml.Node) ([]config.Finding, error) {
 		}
 		origin, node := c.locate(document, finding.Setting)
 		if !fluentd.HasVariable(node.Value) {
-			refusals = append(refusals, config.Finding{Origin: origin, Message: finding.Message})
+			key, _, _ := strings.Cut(finding.Setting[strings.LastIndex(finding.Setting, ".")+1:], "[")
+			refusals = append(refusals, config.Finding{Origin: origin, Message: key + ": " + finding.Message})
 		}
 	}
 	return refusals, nil
