@@ -283,16 +283,25 @@ func TestObjectIDsSortByTime(t *testing.T) {
 		binary.BigEndian.PutUint64(event.ID[4:], counter)
 		return ObjectID(&event).Hex()
 	}
-	for _, at := range []int{0, 1, 999, 1000, 999_999, 1e6, 123_456_789, 999e6, 999_999_000, 999_999_998, 999_999_999} {
-		ids := []string{id(at, 0), id(at, 1), id(at, math.MaxUint64), id(at+1, 0)}
+	for _, at := range []int{0, 1, 124, 125, 999, 1000, 999_800, 1e6, 123_456_789, 999e6, 999_999_000, 999_999_750, 999_999_999} {
+		ids := []string{id(at, 0), id(at, 1), id(at, math.MaxUint64), id(at+250, 0)}
 		if !slices.IsSorted(ids) || len(slices.Compact(ids)) != 4 {
 			t.Errorf("at %d ns: %v", at, ids)
+		}
+	}
+	// Many nodes share a millisecond, also if a float carried it. Counters that agree in their low bits must not meet.
+	for millisecond := range 1000 {
+		seconds := float64(recordtest.Time.Unix())
+		asFloat := seconds + float64(millisecond)/1000
+		at := int((asFloat - seconds) * 1e9)
+		if id(at, 7) != id(millisecond*1e6, 7) || id(at, 7) == id(at, 7+1<<51) {
+			t.Fatalf("%d ns does not have the range of a whole millisecond", at)
 		}
 	}
 	// Stored ids depend on these.
 	for want, got := range map[string]string{
 		"6955b9003edcba9876543210": id(0, 0xfedcba9876543210),
-		"6955b9004010040176543210": id(1, 0xfedcba9876543210),
+		"6955b9004010059876543210": id(250, 0xfedcba9876543210),
 	} {
 		if got != want {
 			t.Errorf("%s, want %s", got, want)

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"time"
 	"unicode/utf8"
 
 	"github.com/tinylib/msgp/msgp"
@@ -25,28 +26,39 @@ const (
 // ID returns the _id of a document made here.
 func ID(doc []byte) bson.RawValue { return bson.Raw(doc).Index(0).Value() }
 
-// ObjectID returns the _id of an event that id_key does not identify. Such ids sort by the record's time
-// to the nanosecond, and then by the event's id. A stored date has only milliseconds, and events' ids
-// alone follow the order in which chunks happened to be processed.
+// idResolution is how finely ids tell times apart. It is below the gap between two lines of a
+// container, and above twice the error of a time that was carried as a float, as by a Lua filter.
+// Such a time is thus rounded back to the whole millisecond that it was.
+const idResolution = 250 * time.Nanosecond
+
+// idRanges gives the number of ids for a time that is a multiple of unit. Round times come from coarse
+// clocks and are shared by more records, so each row has about 2^62 ids in a second.
+var idRanges = [...]struct {
+	unit time.Duration
+	size uint64
+}{{idResolution, 1 << 40}, {time.Microsecond, 1 << 42}, {time.Millisecond, 1 << 52}, {time.Second, 1 << 62}}
+
+// ObjectID returns the _id of an event that id_key does not identify. Such ids sort by the record's time,
+// and then by the event's id. A stored date has only milliseconds, and events' ids alone follow the
+// order in which chunks happened to be processed.
 //
 // The first four bytes are the record's seconds. The other eight are divided into one range for each
-// nanosecond, in order, and the event's counter picks a place in that range. Round times come from
-// coarse clocks and are shared by more records, so their ranges are wider: 2^32 ids for any nanosecond,
-// 2^42 for a whole microsecond, 2^52 for a whole millisecond and 2^62 for the whole second.
+// time within the second, in order, and the event's counter picks a place in that range.
 //
 // A repeated insert is recognised by this id, so it must never change.
 func ObjectID(event *output.Event) (id bson.ObjectID) {
-	seconds := event.Record.Time.Unix()
+	rounded := event.Record.Time.Add(idResolution / 2)
+	seconds := rounded.Unix()
 	if seconds < 0 || seconds > math.MaxUint32 {
 		return event.ID
 	}
-	nanoseconds := uint64(event.Record.Time.Nanosecond())
+	fraction := time.Duration(rounded.Nanosecond()).Truncate(idResolution)
 	var start, size uint64
-	for unit, width := uint64(1), uint64(1<<32); unit <= 1e9; unit, width = unit*1000, width<<10 {
-		earlierMultiples := (nanoseconds + unit - 1) / unit
-		start += earlierMultiples * width
-		if nanoseconds%unit == 0 {
-			size = width
+	for _, r := range idRanges {
+		earlierMultiples := (fraction + r.unit - 1) / r.unit
+		start += uint64(earlierMultiples) * r.size
+		if fraction%r.unit == 0 {
+			size = r.size
 		}
 	}
 	counter := binary.BigEndian.Uint64(event.ID[4:])
