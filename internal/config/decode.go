@@ -87,9 +87,11 @@ func (g given) listItems() []given {
 }
 
 // Structured reads text such as {a: 1} or [a, b] as YAML, since Fluent Bit's keys hold only text.
+// A path such as [user][name] stays text.
 func (n Node) Structured() Node {
 	text := strings.TrimSpace(n.text)
-	if n.kind != Scalar || len(text) < 2 {
+	isBracketPath := strings.Contains(text, "][") && !strings.ContainsAny(text, `'"{`)
+	if n.kind != Scalar || len(text) < 2 || isBracketPath {
 		return n
 	}
 	if ends := text[:1] + text[len(text)-1:]; ends != "{}" && ends != "[]" {
@@ -102,8 +104,7 @@ func (n Node) Structured() Node {
 
 // asList reads a list, text with commas, or a lone item.
 func (n Node) asList(whole bool) []Node {
-	isBracketPath := strings.Contains(n.text, "][") && !strings.ContainsAny(n.text, `'"{`) // such as [user][name]
-	if !whole && !isBracketPath {
+	if !whole {
 		n = n.Structured()
 	}
 	switch {

@@ -96,6 +96,7 @@ func TestIndexSpellings(t *testing.T) {
 	for _, indexes := range []string{
 		"k8s.pod -time", "['k8s.pod, -time']", "[{keys: {k8s.pod: 1, time: -1}}]", "{keys: [k8s.pod, -time]}", "[{fields: 'k8s.pod:1,time:-1'}]",
 		`["$k8s['pod'] -$time"]`, `[{keys: ["[k8s][pod]", "-[time]"]}]`, `"$.k8s.pod -.time"`,
+		`"[k8s][pod] -[time]"`, `["[k8s][pod] -[time]"]`, `{keys: "[k8s][pod] -[time]"}`,
 	} {
 		if specs := start(t, anywhere+"indexes: "+indexes).preparer.wanted.indexes; len(specs) != 1 || relaxed(t, specs[0]) != want {
 			t.Errorf("%s: %v", indexes, specs)
