@@ -2,10 +2,11 @@
 #include "host.h"
 
 #include <dlfcn.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { KIND_OUTPUT = 2, LANGUAGE_GO = 11, KEY_PREFIX = 1, NEVER_MSGPACK = 0xc1 };
+enum { KIND_OUTPUT = 2, LANGUAGE_GO = 11, KEY_PREFIX = 1, NEVER_MSGPACK = 0xc1, OLD_REGISTRATION_SIZE = 32 };
 
 struct config_key {
     int type;
@@ -93,6 +94,36 @@ static void *required_symbol(struct plugin *plugin, const char *name)
     return symbol;
 }
 
+/*
+ * Hosts before 4.2.3 allocate a smaller registration. What follows it on the heap is the size of the
+ * next block, which stays the same for as long as that block is in use.
+ */
+static void check_old_registration(struct plugin *plugin)
+{
+    int (*fill_in)(void *) = required_symbol(plugin, "FLBPluginRegister");
+    void (*unregister)(void *) = required_symbol(plugin, "FLBPluginUnregister");
+    char *old, *next = must(calloc(1, OLD_REGISTRATION_SIZE));
+    size_t next_size;
+
+    /* The few blocks that have no neighbour are not freed, or they would be handed out again. */
+    do {
+        old = next;
+        next = must(calloc(1, OLD_REGISTRATION_SIZE));
+    } while (next != old + malloc_usable_size(old) + sizeof(size_t));
+    next_size = malloc_usable_size(next);
+
+    fill_in(old);
+    if (malloc_usable_size(next) != next_size) {
+        die("[proxy] the plugin wrote past a registration of %d bytes", OLD_REGISTRATION_SIZE);
+    }
+    if (memcmp(old, plugin->registration, OLD_REGISTRATION_SIZE) != 0) {
+        die("[proxy] the plugin did not fill in a registration of %d bytes", OLD_REGISTRATION_SIZE);
+    }
+    unregister(old);
+    free(old);
+    free(next);
+}
+
 struct plugin *plugin_register(const char *path)
 {
     struct plugin *plugin = must(calloc(1, sizeof *plugin));
@@ -117,6 +148,7 @@ struct plugin *plugin_register(const char *path)
             die("[config map] the prefix '%s' has a default", entry->name);
         }
     }
+    check_old_registration(plugin);
     plugin->init = required_symbol(plugin, "FLBPluginInit");
     plugin->flush = required_symbol(plugin, "FLBPluginFlushCtx");
     plugin->exit = required_symbol(plugin, "FLBPluginExitCtx");
