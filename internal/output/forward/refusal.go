@@ -2,6 +2,7 @@ package forward
 
 import (
 	"fmt"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -24,6 +25,9 @@ const (
 	// refusalsToSetAside is how many earlier Writes must have ended with a record refused before it
 	// may be set aside. They span some seconds, in which a peer that is only busy shows itself.
 	refusalsToSetAside = 5
+	// refusalsToOfferAlone is the same for a record with no others of its tag to compare with. They span
+	// about a minute.
+	refusalsToOfferAlone = 16
 	// mostRefusedTags bounds a refusalHistory. Forgetting a tag only puts off setting its records aside.
 	mostRefusedTags = 4096
 )
@@ -42,7 +46,7 @@ func (e *refusalError) Error() string {
 
 // noteRefusal prepares the next exchange after the peer has refused the packer's first message.
 // Messages shrink until one record is refused by itself. That record is then offered as
-// record.BrokenKey data if it is proven to be at fault, and otherwise marked refused.
+// record.BrokenKey data if it seems to be at fault, and otherwise marked refused.
 func (t *transfer) noteRefusal(a attempt) {
 	p := &t.packer
 	event := p.event(0)
@@ -56,7 +60,7 @@ func (t *transfer) noteRefusal(a attempt) {
 	case count > 1:
 	case t.messagesRefused == 1 && event.Refusals == 0:
 		// One hang-up may be a lost ack, and the record should not lose its place for that.
-	case a.stuck.part == 0 && t.peer.refusals.provesFault(event):
+	case a.stuck.part == 0 && t.peer.refusals.suspects(event):
 		p.breakFirst()
 	default:
 		// A peer that refuses even the broken form does not object to the record's content.
@@ -140,12 +144,18 @@ func (h *refusalHistory) noteRefused(tag string) {
 	h.flowing.Add(strings.Clone(tag), false)
 }
 
-// provesFault reports whether a record that the peer has just refused by itself is to be set aside:
-// it was refused in several Writes, while the peer takes new records of its tag and shows no sign of
-// being full.
-func (h *refusalHistory) provesFault(event *output.Event) bool {
+// suspects reports whether a record that the peer has just refused by itself is to be offered as
+// record.BrokenKey data: it was refused in several Writes, while the peer takes new records of its tag
+// and shows no sign of being full.
+//
+// A tag may have no other records. The offer itself is then the test, since a full peer refuses that too.
+// It is made only each time the refusals have doubled, so that it all but never meets the instant in
+// which a full peer makes room.
+func (h *refusalHistory) suspects(event *output.Event) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	flowing, _ := h.flowing.Peek(event.Tag.Text)
-	return flowing && event.Refusals >= refusalsToSetAside && !h.lastFull.isRecent()
+	refusedAmongOthers := flowing && event.Refusals >= refusalsToSetAside
+	refusedAlone := event.Refusals >= refusalsToOfferAlone && bits.OnesCount(uint(event.Refusals)) == 1
+	return (refusedAmongOthers || refusedAlone) && !h.lastFull.isRecent()
 }

@@ -152,6 +152,26 @@ func TestRecordsThatEveryPeerRefusesAreSetAsideAndBlockNoOther(t *testing.T) {
 	}
 }
 
+func TestALoneBadRecordIsSetAsideUnlessThePeerIsFull(t *testing.T) {
+	var full atomic.Bool
+	full.Store(true)
+	address := serveRefusing(t, func(tag string, entries []byte) bool { return full.Load() || holdsPoison(tag, entries) })
+	r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(address))
+	lone := tagged(t, "app", `{"log":"poison"}`)
+	counts := map[output.Result]int{}
+	for range refusalsToOfferAlone + 2 {
+		lone, _ = r.tryCounting(lone, counts)
+	}
+	if len(lone) != 1 {
+		t.Fatalf("with a full peer: %v", counts)
+	}
+	full.Store(false)
+	counts, _ = r.retry(lone, 0, noEvents)
+	if counts[output.SetAside] != 1 {
+		t.Errorf("got %v", counts)
+	}
+}
+
 func TestGoodRecordsAmongManyBadOnesArrive(t *testing.T) {
 	r := start(t, "%s, heartbeat_interval: 1h, connect_timeout: 1m", named(serveRefusing(t, holdsPoison)))
 	if counts, _ := r.retry(poisoned(t, 300, 3), 100, noEvents); counts[output.Delivered] != 200 {
