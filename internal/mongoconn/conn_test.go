@@ -209,17 +209,20 @@ func TestLimitDelaysButNeverBlocks(t *testing.T) {
 		conn := mustLoad(t, "nodes: 127.0.0.1", "")
 		defer conn.Close()
 		began := time.Now()
+		for range slots {
+			defer conn.Limit(t.Context(), true)()
+		}
 		for range 10 * slots {
-			conn.Limit(t.Context())()
+			conn.Limit(t.Context(), false)()
 		}
 		for range slots {
-			defer conn.Limit(t.Context())()
+			defer conn.Limit(t.Context(), false)()
 		}
 		if waited := time.Since(began); waited != 0 {
 			t.Errorf("with slots free it waited %v", waited)
 		}
-		conn.Limit(t.Context())()
-		if waited := time.Since(began); waited != slotTime {
+		conn.Limit(t.Context(), false)()
+		if waited := time.Since(began); waited != SlowWrite {
 			t.Errorf("behind slow commands it waited %v", waited)
 		}
 	})

@@ -38,7 +38,7 @@ type sharedClient struct {
 	key   clientKey
 	users int // guarded by the clientSet's lock
 
-	slots chan struct{} // one item for each slot of Limit that is taken
+	slots, slowSlots chan struct{} // one item for each slot of Limit that is taken
 
 	opening singleflight.Group
 	mu      sync.Mutex
@@ -50,7 +50,7 @@ func (s *clientSet) acquire(key clientKey) *sharedClient {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.byKey[key] == nil {
-		s.byKey[key] = &sharedClient{key: key, slots: make(chan struct{}, slots)}
+		s.byKey[key] = &sharedClient{key: key, slots: make(chan struct{}, slots), slowSlots: make(chan struct{}, slots)}
 	}
 	shared := s.byKey[key]
 	shared.users++

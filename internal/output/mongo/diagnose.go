@@ -1,6 +1,7 @@
 package mongo
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
+	"sluice/internal/output"
 	"sluice/internal/output/mongo/document"
 )
 
@@ -17,6 +19,10 @@ const (
 	searchTime     = 5 * time.Second
 	searchCommands = 32
 )
+
+// refusalsToOfferAlone is how many earlier writes must have refused a document for an unknown reason,
+// with no other stored meanwhile, before setAsideLone takes it. They span some seconds.
+const refusalsToOfferAlone = 5
 
 // diagnose decides which of the documents that an insert did not store are invalid. It may send them
 // again, which stores those that failed only because of another, or for a moment.
@@ -52,7 +58,7 @@ func (w *writer) diagnose(ctx context.Context, collection string, docs []*doc) e
 		case !hasUnknownCause(d) || w.storesOthers(d):
 			d.invalid = true
 		default:
-			w.unexplained = true
+			w.unexplained = cmp.Or(w.unexplained, &invalidEvent{d.event, d.err})
 		}
 	}
 	return decideDuplicates(ctx, w.database, collection, duplicates)
@@ -124,10 +130,30 @@ func (w *writer) storesOthers(d *doc) bool {
 	return w.storedAny || storedSince && w.events[d.event].Refusals > 0
 }
 
+// setAsideLone ends the wait of a document that has no others to be compared with. Its set-aside form
+// stands in for them: a collection that stores that works, and objects to the content. Only one
+// document is risked, since the collection may have recovered in this very instant.
+func (w *writer) setAsideLone(ctx context.Context) {
+	lone := w.unexplained
+	if lone == nil || w.events[lone.index].Refusals < refusalsToOfferAlone {
+		return
+	}
+	// After any failure the event is still Refused, for its first cause.
+	_, _ = w.store(ctx, w.namespace.collection, []int{lone.index}, output.SetAside, w.appendBroken)
+	if w.results[lone.index] != output.SetAside {
+		return
+	}
+	w.logInvalid(*lone, false)
+	w.unexplained = nil
+	if !slices.ContainsFunc(w.batch, func(i int) bool { return w.results[i] == output.Refused }) {
+		w.refusal = nil
+	}
+}
+
 // rememberOutcome keeps what storesOthers needs in a later write.
 func (w *writer) rememberOutcome() {
 	switch {
-	case w.unexplained:
+	case w.unexplained != nil:
 		w.storedSinceFailure.Add(w.namespace, false)
 	case w.storedAny && w.storedSinceFailure.Contains(w.namespace):
 		w.storedSinceFailure.Add(w.namespace, true)

@@ -96,6 +96,12 @@ func waitsForNeighboursUnderUnknownCode(t *testing.T, server *mongotest.Server) 
 	}
 	check(t, r.write(numbered(t, 0, 1), "d"))
 	check(t, r.write(lone, "s"))
+
+	// No neighbour ever comes.
+	db = unknownCodePlace(t, server)
+	lone[0].Refusals = refusalsToOfferAlone
+	check(t, db.start("").write(lone, "s"))
+	db.wantBytesOf(lone[0], "c", bson.M{"_id": idOf(lone[0])})
 }
 
 func TestServerErrorsNeverMakeARecordInvalid(t *testing.T) {

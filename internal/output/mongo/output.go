@@ -40,6 +40,8 @@ type Output struct {
 	// storedSinceFailure has an entry for each collection where a document failed for an unknown
 	// reason and no other was stored beside it. The value says whether one has been stored since.
 	storedSinceFailure *lru.Cache[namespace, bool]
+	// slow has the collections whose latest write took mongoconn.SlowWrite or longer.
+	slow *lru.Cache[namespace, struct{}]
 
 	buffers   sync.Pool
 	resolvers sync.Pool

@@ -104,6 +104,7 @@ func (s *Settings) Build(at config.Node, _ string, scope telemetry.Scope) output
 		invalidLog:  scope.Nuisance("a record cannot be stored as it is"),
 		spellings:   newCache[string, string](),
 
+		slow:               newCache[namespace, struct{}](),
 		storedSinceFailure: newCache[namespace, bool](),
 	}
 	if wanted := s.layout(at); !wanted.isPlain() {

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
+	"sluice/internal/mongoconn"
 	"sluice/internal/output"
 	"sluice/internal/record"
 	"sluice/internal/record/recordtest"
@@ -61,8 +63,35 @@ func TestStandalone(t *testing.T) {
 		"other options":          leavesOtherOptionsAlone,
 		"no surprise expiry":     expiresNothingThatWasStoredToBeKept,
 		"dropped":                preparesDroppedCollectionAgain,
+		"few connections":        writesManyCollectionsOverFewConnections,
 		"slow index":             writesBehindSlowIndexBuild,
 	})
+}
+
+func writesManyCollectionsOverFewConnections(t *testing.T, server *mongotest.Server) {
+	db := newPlace(t, server)
+	r := db.start("collection: $n")
+	check(t, r.write(numbered(t, 0, 1), "d"))
+	opened := func() int64 {
+		return server.Admin(bson.D{{Key: "serverStatus", Value: 1}}).Lookup("connections", "totalCreated").AsInt64()
+	}
+	failCommand(t, server, "insert", "alwaysOn", bson.M{"blockConnection": true, "blockTimeMS": 150})
+	before := opened()
+	began := time.Now()
+	var writes sync.WaitGroup
+	for _, event := range numbered(t, 0, 20) {
+		writes.Go(func() {
+			if _, err := r.try([]output.Event{event}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	writes.Wait()
+	// On a busy machine, three more may open each time that writes have been slow.
+	allowed := 3 * (1 + int64(time.Since(began)/mongoconn.SlowWrite))
+	if got := opened() - before; got > allowed {
+		t.Errorf("it opened %d connections, want at most %d", got, allowed)
+	}
 }
 
 func storesValues(t *testing.T, server *mongotest.Server) {

@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
+	"sluice/internal/mongoconn"
 	"sluice/internal/output"
 	"sluice/internal/output/mongo/document"
 )
@@ -48,14 +50,15 @@ type writer struct {
 	*buffers
 	events  []output.Event
 	results []output.Result
+	batch   []int // the indexes of the events that are this writer's
 
 	namespace namespace // as the templates give it; the server's database may differ in letter case
 	database  *mongo.Database
 	server    topology
 
-	storedAny   bool  // the server has stored a document of this batch
-	unexplained bool  // a document failed for an unknown reason, and nothing shows that it is the cause
-	refusal     error // why the first event was marked Refused
+	storedAny   bool          // the server has stored a document of this batch
+	unexplained *invalidEvent // the first document that failed for an unknown reason, with nothing to show that it is the cause
+	refusal     error         // why the first event was marked Refused
 }
 
 // invalidEvent is an event whose document can never be stored.
@@ -66,9 +69,9 @@ type invalidEvent struct {
 
 // writeBatch makes one attempt at a collection's events. It returns an error if any is not settled.
 func (o *Output) writeBatch(ctx context.Context, client *mongo.Client, b *batch, events []output.Event, results []output.Result) error {
-	done := o.conn.Limit(ctx)
+	done := o.takeSlot(ctx, b.namespace)
 	defer done()
-	w := writer{Output: o, buffers: o.takeBuffers(), events: events, results: results, namespace: b.namespace}
+	w := writer{Output: o, buffers: o.takeBuffers(), events: events, results: results, batch: b.events, namespace: b.namespace}
 	defer o.returnBuffers(w.buffers)
 
 	known, _ := o.spellings.Get(b.database)
@@ -78,11 +81,28 @@ func (o *Output) writeBatch(ctx context.Context, client *mongo.Client, b *batch,
 	if spelling, ok := existingSpelling(err, w.database.Name()); ok {
 		o.spellings.Add(b.database, spelling)
 		w.database = client.Database(spelling)
-		pending := slices.DeleteFunc(b.events, func(i int) bool { return results[i] != output.Pending })
+		pending := slices.DeleteFunc(slices.Clone(b.events), func(i int) bool { return results[i] != output.Pending })
 		err = w.write(ctx, pending)
+	}
+	if err == nil {
+		w.setAsideLone(ctx)
 	}
 	w.rememberOutcome()
 	return cmp.Or(err, w.refusal)
+}
+
+// takeSlot waits for the collection's turn on the shared connections. done ends the turn.
+func (o *Output) takeSlot(ctx context.Context, names namespace) (done func()) {
+	free := o.conn.Limit(ctx, o.slow.Contains(names))
+	began := time.Now()
+	return func() {
+		free()
+		if time.Since(began) < mongoconn.SlowWrite {
+			o.slow.Remove(names)
+		} else {
+			o.slow.Add(names, struct{}{})
+		}
+	}
 }
 
 // write stores each event as a document, and drops or sets aside those that are invalid.
@@ -104,7 +124,7 @@ func (w *writer) write(ctx context.Context, pending []int) error {
 	}
 
 	for _, event := range invalid {
-		w.invalidLog.Fail(event.cause, "collection", w.namespace.String(), "tag", w.events[event.index].Tag.Text, "dropped", w.dropInvalid)
+		w.logInvalid(event, w.dropInvalid)
 	}
 	if !w.dropInvalid {
 		return w.setAside(ctx, invalid)
@@ -115,13 +135,18 @@ func (w *writer) write(ctx context.Context, pending []int) error {
 	return nil
 }
 
+func (w *writer) logInvalid(event invalidEvent, dropped bool) {
+	w.invalidLog.Fail(event.cause, "collection", w.namespace.String(), "tag", w.events[event.index].Tag.Text, "dropped", dropped)
+}
+
+func (w *writer) appendBroken(dst []byte, event *output.Event) ([]byte, error) {
+	return w.encoder.AppendBroken(dst, event, w.namespace.collection), nil
+}
+
 // setAside stores invalid events as their bytes: in their own collection, or else in rejectedCollection.
 func (w *writer) setAside(ctx context.Context, invalid []invalidEvent) error {
 	collection := w.namespace.collection
-	asBroken := func(dst []byte, event *output.Event) ([]byte, error) {
-		return w.encoder.AppendBroken(dst, event, collection), nil
-	}
-	invalid, err := w.store(ctx, collection, indexesOf(invalid), output.SetAside, asBroken)
+	invalid, err := w.store(ctx, collection, indexesOf(invalid), output.SetAside, w.appendBroken)
 	if err != nil || len(invalid) == 0 {
 		return err
 	}
