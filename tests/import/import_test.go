@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -64,26 +65,46 @@ func records() (all []forwardtest.Record) {
 	return all
 }
 
-// pluginPaths returns Fluentd's arguments for loading plugins from the folder in FLUENTD_PLUGINS.
-func pluginPaths(t *testing.T, plugins ...string) (args []string) {
+func source(t *testing.T, project string) string {
 	t.Helper()
-	testenv.Program(t, "fluentd")
+	folder := filepath.Join(os.Getenv("FLUENTD_PLUGINS"), project)
+	if _, err := os.Stat(folder); err != nil {
+		t.Skipf("the source of %s is not in the folder that FLUENTD_PLUGINS names", project)
+	}
+	return folder
+}
+
+// fluentdWith returns the command line of a Fluentd that has the plugins.
+func fluentdWith(t *testing.T, plugins ...string) []string {
+	t.Helper()
+	args := []string{"fluentd"}
+	if slices.Contains(plugins, "hash-forward") {
+		// That plugin does not load in Fluentd 1.
+		old := source(t, "fluentd-0.12")
+		args = []string{"ruby", "-I", old + "/lib", old + "/bin/fluentd"}
+	}
 	for _, plugin := range plugins {
-		lib := filepath.Join(os.Getenv("FLUENTD_PLUGINS"), "fluent-plugin-"+plugin, "lib")
-		if _, err := os.Stat(lib); err != nil {
-			t.Skipf("the source of fluent-plugin-%s is not in the folder that FLUENTD_PLUGINS names", plugin)
-		}
-		args = append(args, "-I", lib)
+		args = append(args, "-I", source(t, "fluent-plugin-"+plugin)+"/lib")
 	}
 	return args
 }
+
+var variable = regexp.MustCompile(`#\{ENV\['(\w+)'\]\}`)
 
 // throughFluentd sends the records to a Fluentd, which delivers them by the time that it has stopped.
 func throughFluentd(t *testing.T, file string, args []string, records []forwardtest.Record) {
 	address := testenv.FreeAddr(t)
 	_, port, _ := net.SplitHostPort(address)
-	source := fmt.Sprintf("<source>\n@type forward\nbind 127.0.0.1\nport %s\n</source>\n<label @FLUENT_LOG>\n<match>\n@type null\n</match>\n</label>\n", port)
-	command := exec.Command("fluentd", append(args, "--no-supervisor", "-c", file, "-i", source)...)
+	input := fmt.Sprintf("<source>\n@type forward\nbind 127.0.0.1\nport %s\n</source>\n<label @FLUENT_LOG>\n<match>\n@type null\n</match>\n</label>\n", port)
+	text, err := os.ReadFile("testdata/" + file)
+	must(t, err)
+	if args[0] == "ruby" {
+		// Fluentd 0.12 cannot read embedded code in Ruby 3.
+		file = filepath.Join(t.TempDir(), file)
+		filled := variable.ReplaceAllStringFunc(string(text), func(code string) string { return os.Getenv(variable.FindStringSubmatch(code)[1]) })
+		must(t, os.WriteFile(file, []byte(filled), 0o600))
+	}
+	command := exec.Command(args[0], append(args[1:], "--no-supervisor", "-c", file, "-i", input)...)
 	command.Dir = "testdata"
 	fluentd, err := testenv.StartProcess(command)
 	must(t, err)
@@ -189,11 +210,12 @@ func TestTheImportedPipelineDeliversWhatFluentdDoes(t *testing.T) {
 	}
 	for file, plugins := range map[string][]string{
 		"parsers.conf": nil,
+		"hash.conf":    {"hash-forward"},
 		"tags.conf":    {"record-modifier"},
 		"router.conf":  {"record-modifier", "label-router", "quota-throttle", "prometheus"},
 	} {
 		t.Run(file, func(t *testing.T) {
-			args := pluginPaths(t, plugins...)
+			args := fluentdWith(t, plugins...)
 			sent := records()
 			for i := range sent {
 				if i%4 == 0 {
@@ -204,7 +226,7 @@ func TestTheImportedPipelineDeliversWhatFluentdDoes(t *testing.T) {
 		})
 	}
 	t.Run("mongo.conf", func(t *testing.T) {
-		args := pluginPaths(t, "mongo")
+		args := fluentdWith(t, "mongo")
 		server := mongotest.Start(t)
 		_, port, _ := net.SplitHostPort(server.Addr)
 		t.Setenv("MONGO_PORT", port)

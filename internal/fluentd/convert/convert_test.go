@@ -82,6 +82,11 @@ func TestConversions(t *testing.T) {
 			pipeline: []string{"{host: '${PEER}', standby: true}", "hash: bytesum hash_key_slice: 0..-2 send_timeout: 60s"},
 			note:     "flush_interval: set storage.path",
 		},
+		"variables that the importer lacks": {
+			conf: `<match a>;@type forward;<server>;host "#{ENV['PEER']}";</server>;<server>;host "#{ENV['OTHER']}";</server>;</match>;` +
+				`<match>;@type mongo;connection_string "#{ENV['URI']}";collection c;</match>`,
+			pipeline: []string{"{host: '${OTHER}'}", "connection_string: '${URI}'"},
+		},
 		"secondary": {
 			conf:     "<match>;" + toPeer + "<secondary>;@type secondary_file;directory /var/spill;</secondary>;</match>",
 			pipeline: []string{"secondary: file", "path: /var/spill/dump.jsonl"},
@@ -166,6 +171,8 @@ func TestConversions(t *testing.T) {
 					t.Errorf("%s is not in\n%s", piece, result.Pipeline)
 				}
 			}
+			t.Setenv("OTHER", "b")
+			t.Setenv("URI", "mongodb://a/logs")
 			if err := load(result); err != nil {
 				t.Errorf("%v\n%s", err, result.Pipeline)
 			}

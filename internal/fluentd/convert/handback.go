@@ -65,7 +65,7 @@ func (c *converter) addHandBack(first *block) {
 	c.handBack = c.newOutput("fluent_bit", "forward")
 	put(c.handBack.settings, "servers", texts("unix://"+handBackSocket))
 	c.fluentBit = append(c.fluentBit, fluentBitSection("INPUT", "Name", "forward", "Unix_Path", handBackSocket, "Unix_Perm", "0600", "storage.type", "filesystem"))
-	c.notef(first.Origin, `the hand-back needs the [INPUT] at the top of the pipeline file. Keep its records from sluice and from filters: `+
+	c.notef(first.Origin, `the hand-back needs the [INPUT] at the top of the pipeline file, and a folder for its socket. Keep its records from sluice and from filters: `+
 		`narrow their Match, or write Match_Regex ^(?!back\.).*`)
 }
 

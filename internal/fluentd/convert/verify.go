@@ -20,7 +20,7 @@ import (
 // The agent's files and variables need not be on this machine, so they are not held against it.
 func (c *converter) verify(document *yaml.Node) ([]config.Finding, error) {
 	var file bytes.Buffer
-	if err := encode(&file, withoutMissingFiles(document), standIn); err != nil {
+	if err := encode(&file, selfContained(document), standIns{}.fill); err != nil {
 		return nil, err
 	}
 	if file.Len() > config.MaxFileSize {
@@ -48,9 +48,16 @@ func (c *converter) verify(document *yaml.Node) ([]config.Finding, error) {
 	return refusals, nil
 }
 
-// standIn gives each variable a value that is a name, a number, a size and a boolean.
-func standIn(value string) string {
-	return fluentd.ReplaceVariables(value, func(string) string { return "1" })
+// standIns gives each variable a number of its own, which also passes for a name, a size and a duration.
+type standIns map[string]int
+
+func (s standIns) fill(value string) string {
+	return fluentd.ReplaceVariables(value, func(name string) string {
+		if s[name] == 0 {
+			s[name] = len(s) + 1
+		}
+		return strconv.Itoa(s[name])
+	})
 }
 
 // locate finds a setting such as routes[0].match, and the line of the nearest node that has one.
@@ -76,24 +83,28 @@ func (c *converter) locate(document *yaml.Node, setting string) (config.Origin, 
 	return origin, node
 }
 
-// withoutMissingFiles returns a copy without certificates, and without a throttle whose file is not here.
-func withoutMissingFiles(node *yaml.Node) *yaml.Node {
+// selfContained returns a copy without the settings that need a file or a whole address from elsewhere.
+func selfContained(node *yaml.Node) *yaml.Node {
 	result := *node
 	result.Content = nil
 	if node.Kind != yaml.MappingNode {
 		for _, item := range node.Content {
-			result.Content = append(result.Content, withoutMissingFiles(item))
+			result.Content = append(result.Content, selfContained(item))
 		}
 		return &result
 	}
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := pair[0].Value, pair[1]
-		isCertificate := slices.Contains([]string{"ssl_ca_cert", "ssl_cert", "ssl_key", "ssl_key_pass_phrase"}, key)
 		path := valueOf(value, "path")
-		if isCertificate || key == "throttle" && path != nil && !exists(path.Value) {
-			continue
+		switch {
+		case slices.Contains([]string{"ssl_ca_cert", "ssl_cert", "ssl_key", "ssl_key_pass_phrase"}, key):
+		case key == "auth_mech" && valueOf(node, "ssl_cert") != nil:
+		case key == "throttle" && path != nil && !exists(path.Value):
+		case key == "connection_string" && fluentd.HasVariable(value.Value):
+			put(&result, key, text("mongodb://"+unknownHost+"/logs"))
+		default:
+			put(&result, key, selfContained(value))
 		}
-		put(&result, key, withoutMissingFiles(value))
 	}
 	return &result
 }
