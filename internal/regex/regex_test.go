@@ -169,7 +169,7 @@ const hopeless = `^(a|aa)+\1$`
 
 func hardText(length int) []byte { return []byte(strings.Repeat("a", length) + "!") }
 
-func TestHardLinesDoNotStarveOrdinaryOnes(t *testing.T) {
+func TestHeavyHardLinesDoNotStarveOrdinaryOnes(t *testing.T) {
 	r := mustCompile(t, hopeless, Ruby)
 	var m Matcher
 	m.borrowed = reserveSteps - maxStepsPerSearch // spares the test most of the wait
