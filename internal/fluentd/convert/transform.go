@@ -248,12 +248,12 @@ func replaceStep(b *block) []step {
 		return piece
 	})
 	replacement := replacementPiece.ReplaceAllStringFunc(with.Text, func(piece string) string {
-		switch {
-		case piece == "$":
+		switch piece {
+		case "$":
 			return "$$"
-		case piece == `\&`:
+		case `\&`:
 			return `\0`
-		case piece == "\\`" || piece == `\'` || piece == `\+`:
+		case "\\`", `\'`, `\+`:
 			b.errorf(with.Origin, "replace: only groups can be referred to")
 		}
 		return piece
