@@ -104,16 +104,18 @@ static void check_old_registration(struct plugin *plugin)
     void (*unregister)(void *) = required_symbol(plugin, "FLBPluginUnregister");
     char *old, *next = must(calloc(1, OLD_REGISTRATION_SIZE));
     size_t next_size;
+    volatile size_t *behind;
 
     /* The few blocks that have no neighbour are not freed, or they would be handed out again. */
     do {
         old = next;
         next = must(calloc(1, OLD_REGISTRATION_SIZE));
     } while (next != old + malloc_usable_size(old) + sizeof(size_t));
-    next_size = malloc_usable_size(next);
+    behind = (size_t *) (old + malloc_usable_size(old));
+    next_size = *behind;
 
     fill_in(old);
-    if (malloc_usable_size(next) != next_size) {
+    if (*behind != next_size) {
         die("[proxy] the plugin wrote past a registration of %d bytes", OLD_REGISTRATION_SIZE);
     }
     if (memcmp(old, plugin->registration, OLD_REGISTRATION_SIZE) != 0) {
