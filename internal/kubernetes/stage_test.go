@@ -186,7 +186,7 @@ func TestLongRecordsLeaveInPartsAndWhole(t *testing.T) {
 	}
 }
 
-func TestLinesThatNeverEndTakeBoundedMemory(t *testing.T) {
+func TestHeavyLinesThatNeverEndTakeBoundedMemory(t *testing.T) {
 	r := startRig(t, withoutCluster(t)+", multiline: [java]", "")
 	defer r.Close()
 	part, sent, left := strings.Repeat("x", 1<<20), 0, 0
@@ -206,7 +206,7 @@ func TestLinesThatNeverEndTakeBoundedMemory(t *testing.T) {
 	}
 }
 
-func TestSilentContainersAreForgotten(t *testing.T) {
+func TestHeavySilentContainersAreForgotten(t *testing.T) {
 	r := startRig(t, withoutCluster(t), "")
 	defer r.Close()
 	r.flush(cri(web, "stdout", "P", "kept "))
