@@ -59,7 +59,8 @@ func (r *replay) run(ctx context.Context, paths []string) error {
 	isQueue := make([]bool, len(paths))
 	for i, path := range paths {
 		var err error
-		if isQueue[i], err = isQueueFolder(path); err != nil {
+		isQueue[i], err = isQueueFolder(path)
+		if err != nil {
 			return err
 		}
 	}
@@ -68,7 +69,8 @@ func (r *replay) run(ctx context.Context, paths []string) error {
 	var err error
 	for i := 0; i < len(paths) && err == nil; i++ {
 		var p *pipeline.Pipeline
-		if p, err = r.load(r.status, options); err != nil {
+		p, err = r.load(r.status, options)
+		if err != nil {
 			return err
 		}
 		scope := p.Scope()

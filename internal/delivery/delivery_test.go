@@ -356,6 +356,7 @@ func TestADiskThatFailsCostsNothing(t *testing.T) {
 }
 
 func TestManyPartitionsRecoverTogether(t *testing.T) {
+	testenv.Slow(t)
 	r := newRig(t, false)
 	r.a.set(down)
 	r.start()

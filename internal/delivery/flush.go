@@ -68,17 +68,23 @@ func (o *Outputs) Flush(tag string, chunk []byte, process Process) (ok bool) {
 	if c.options.Journal.Stored() {
 		fingerprint = state.FingerprintOf(tag, chunk)
 	}
-	if c.options.Journal.Claim(fingerprint) {
+	queuedBefore := c.options.Journal.Claim(fingerprint)
+	if queuedBefore {
 		return true
 	}
-	if a := c.claimUnsaved(fingerprint); a != nil {
+	a := c.claimUnsaved(fingerprint)
+	if a != nil {
 		return c.awaitSaved(ctx, a)
 	}
-	if !o.hasRoomFor(ctx, process) {
+	admit := o.findRoom(ctx, process)
+	if !admit {
 		return false
 	}
-	a, ok := o.enqueue(ctx, fingerprint, process)
-	return ok || a != nil && c.awaitSaved(ctx, a)
+	a, safe := o.enqueue(ctx, fingerprint, process)
+	if safe || a == nil {
+		return safe
+	}
+	return c.awaitSaved(ctx, a)
 }
 
 // Submit queues records that come from no chunk, however full the queues are. The caller bounds them,
@@ -93,8 +99,8 @@ func (o *Outputs) Submit(process Process) bool {
 	return a != nil
 }
 
-// hasRoomFor reports whether the queues that a chunk needs can take it.
-func (o *Outputs) hasRoomFor(ctx context.Context, process Process) bool {
+// findRoom waits a moment for the full queues that a chunk needs, and reports whether they can all take it.
+func (o *Outputs) findRoom(ctx context.Context, process Process) bool {
 	c := o.core
 	var full []int
 	for i, s := range o.senders {
@@ -119,7 +125,8 @@ func (o *Outputs) hasRoomFor(ctx context.Context, process Process) bool {
 		return false
 	}
 	for _, i := range full {
-		if !o.senders[i].awaitRoom(o.targets[i], timeLeft(ctx)) {
+		hasRoom := o.senders[i].awaitRoom(o.targets[i], timeLeft(ctx))
+		if !hasRoom {
 			return false
 		}
 	}
@@ -127,11 +134,11 @@ func (o *Outputs) hasRoomFor(ctx context.Context, process Process) bool {
 }
 
 // enqueue processes a chunk and appends its events to the queues. If they are there but not yet safe,
-// it returns the chunk and false.
+// it returns the chunk and false. After a panic in the stages it returns nil.
 func (o *Outputs) enqueue(ctx context.Context, fingerprint state.Fingerprint, process Process) (a *admitted, safe bool) {
 	c := o.core
 	a = &admitted{number: c.options.Journal.Next(), fingerprint: fingerprint}
-	marked := c.note(a, state.Begun)
+	begun := c.note(a, state.Begun)
 
 	var processed Processed
 	frames := make([][]queue.Frame, len(o.senders))
@@ -161,8 +168,12 @@ func (o *Outputs) enqueue(ctx context.Context, fingerprint state.Fingerprint, pr
 			appended = append(appended, s.append(o.targets[i], a.number, frames[i]))
 		}
 	}
+	if a.saved() {
+		noted := c.note(a, state.Queued)
+		// A journal that never noted the beginning cannot abort the chunk either.
+		safe = noted || !begun
+	}
 	// The senders see the frames only now, so that none has gone out if a crash aborts the chunk.
-	safe = a.saved() && (c.note(a, state.Queued) || !marked)
 	for i, s := range a.senders {
 		s.publish(appended[i])
 	}

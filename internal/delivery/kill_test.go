@@ -53,6 +53,7 @@ func TestKillsLoseNothingAndGiveNoRecordASecondID(t *testing.T) {
 		runVictim(t, dir, next)
 		return
 	}
+	testenv.Slow(t)
 	t.Parallel()
 	dir, random := filepath.Join(t.TempDir(), "state"), rand.New(rand.NewPCG(1, 1))
 	if err := os.Mkdir(dir, 0o700); err != nil {

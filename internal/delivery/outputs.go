@@ -36,7 +36,8 @@ func (c *Core) Configure(settings Settings) (*Outputs, error) {
 		}
 		if s == nil {
 			var err error
-			if s, err = c.newSender(d.Name); err != nil {
+			s, err = c.newSender(d.Name)
+			if err != nil {
 				for _, opened := range fresh {
 					opened.queue.Close()
 				}

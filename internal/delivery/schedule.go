@@ -34,14 +34,14 @@ const (
 
 // partition is what a sender knows of one of its queue's partitions.
 type partition struct {
-	writes []*write  // those that run: at most one for each place in the chain
-	retry  []backoff // for each place in the chain
+	writes []*write  // those that run: at most one for each rank in the chain
+	retry  []backoff // for each rank in the chain
 	slow   bool
 	used   time.Time
 }
 
-func (p *partition) writing(place int) bool {
-	return slices.ContainsFunc(p.writes, func(w *write) bool { return w.place == place })
+func (p *partition) writing(rank int) bool {
+	return slices.ContainsFunc(p.writes, func(w *write) bool { return w.rank == rank })
 }
 
 // schedule starts the writes that are due, and sets the timer for the next. The caller holds the lock.
@@ -56,7 +56,7 @@ func (s *sender) schedule() {
 	if len(s.candidates) > 0 || len(s.writes) >= maxWrites {
 		return
 	}
-	s.listPutOff = !s.isDue(later(s.listAgain, now), now)
+	s.listPutOff = !s.dueOrWake(later(s.listAgain, now), now)
 	if s.listPutOff {
 		return
 	}
@@ -87,15 +87,15 @@ func (s *sender) startCandidates(now time.Time) {
 		if p == nil {
 			p = &partition{retry: make([]backoff, len(s.chain))}
 		}
-		if !p.writing(0) && s.isDue(s.ownDue(w, p, now), now) {
+		if !p.writing(0) && s.dueOrWake(s.ownDue(w, p, now), now) {
 			s.startWrite(w.Partition, p, 0, now)
 		}
 		s.divert(w, p, now)
 	}
 }
 
-// isDue reports whether a time has come. If it has not, schedule runs again then. The zero time never comes.
-func (s *sender) isDue(due, now time.Time) bool {
+// dueOrWake reports whether a time has come. If it has not, schedule runs again then. The zero time never comes.
+func (s *sender) dueOrWake(due, now time.Time) bool {
 	if due.After(now) {
 		s.wakeAt(due, now)
 	}
@@ -132,28 +132,28 @@ func (s *sender) runningRetries() (count int) {
 
 // divert starts a write to the first secondary that can be tried, if all before it are given up on.
 func (s *sender) divert(w queue.Waiting, p *partition, now time.Time) {
-	for place := 1; place < len(s.chain) && s.phase != finishing; place++ {
-		if !s.isDue(s.givenUpAt(w, p, place-1, now), now) {
+	for rank := 1; rank < len(s.chain) && s.phase != finishing; rank++ {
+		if !s.dueOrWake(s.givenUpAt(w, p, rank-1, now), now) {
 			return
 		}
-		if !p.writing(place) && s.isDue(later(p.retry[place].next, now), now) {
-			s.startWrite(w.Partition, p, place, now)
+		if !p.writing(rank) && s.dueOrWake(later(p.retry[rank].next, now), now) {
+			s.startWrite(w.Partition, p, rank, now)
 			return
 		}
 	}
 }
 
-// givenUpAt returns when a partition's records start to pass by the target at that place in the chain.
-func (s *sender) givenUpAt(w queue.Waiting, p *partition, place int, now time.Time) time.Time {
-	retry := &p.retry[place]
+// givenUpAt returns when a partition's records start to pass by the target of that rank in the chain.
+func (s *sender) givenUpAt(w queue.Waiting, p *partition, rank int, now time.Time) time.Time {
+	retry := &p.retry[rank]
 	switch {
-	case s.phase == diverting && (place == 0 || retry.failing()):
+	case s.phase == diverting && (rank == 0 || retry.failing()):
 		return now
 	case retry.failing() && s.queue.Full() != nil:
 		return now
 	case retry.failing():
-		return retry.since.Add(s.chain[place].SecondaryAfter)
-	case place == 0 && p.writing(0) && s.queue.Full() != nil:
+		return retry.since.Add(s.chain[rank].SecondaryAfter)
+	case rank == 0 && p.writing(0) && s.queue.Full() != nil:
 		return w.Since.Add(behind)
 	}
 	return time.Time{}
@@ -164,23 +164,23 @@ func (s *sender) givenUpAt(w queue.Waiting, p *partition, place int, now time.Ti
 func (s *sender) reportOverdue(now time.Time) {
 	timeout := s.core.flushTimeout()
 	for w := range s.writes {
-		if !s.isDue(w.started.Add(timeout), now) {
+		if !s.dueOrWake(w.started.Add(timeout), now) {
 			continue
 		}
 		if s.isReplaced(w) {
 			w.cancel()
 		} else if !w.overdue {
 			w.overdue = true
-			w.partition.retry[w.place].begin(w.started)
+			w.partition.retry[w.rank].begin(w.started)
 			w.target.report(fmt.Errorf("no answer within flush_timeout (%s)", timeout), false)
-			s.retriesFail = s.retriesFail || w.place == 0
+			s.retriesFail = s.retriesFail || w.rank == 0
 			s.notify()
 		}
 	}
 }
 
 func (s *sender) isReplaced(w *write) bool {
-	return w.place >= len(s.chain) || s.chain[w.place].connection != w.target.connection
+	return w.rank >= len(s.chain) || s.chain[w.rank].connection != w.target.connection
 }
 
 func (s *sender) wakeAt(due, now time.Time) {
@@ -201,9 +201,9 @@ func (s *sender) wakeAt(due, now time.Time) {
 }
 
 // writeSize returns how many bytes of frames a partition's next write may take.
-func (s *sender) writeSize(p *partition, place int) int64 {
+func (s *sender) writeSize(p *partition, rank int) int64 {
 	size := int64(usualWrite)
-	if p.retry[place].failing() {
+	if p.retry[rank].failing() {
 		size = batchSize // most likely it fails again
 	} else if p.slow {
 		size = largestWrite

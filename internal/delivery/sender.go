@@ -93,15 +93,15 @@ func (s *sender) setChain(chain []*target) {
 	s.queue.SetLimit(chain[0].QueueLimit)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for place, t := range chain {
+	for rank, t := range chain {
 		t.hold()
 		// A corrected address gets the backlog at once.
-		changed := place >= len(s.chain) || s.chain[place].connection != t.connection
+		changed := rank >= len(s.chain) || s.chain[rank].connection != t.connection
 		for _, p := range s.partitions {
-			if place == len(p.retry) {
+			if rank == len(p.retry) {
 				p.retry = append(p.retry, backoff{})
 			} else if changed {
-				p.retry[place] = backoff{}
+				p.retry[rank] = backoff{}
 			}
 		}
 	}

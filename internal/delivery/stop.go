@@ -121,7 +121,7 @@ func (s *sender) drain(next phase, patience, limit time.Duration) {
 func (s *sender) cancelWrites() {
 	s.locked(func() {
 		for w := range s.writes {
-			s.fail(&w.partition.retry[w.place], w, time.Now())
+			s.fail(&w.partition.retry[w.rank], w, time.Now())
 		}
 		s.cancel()
 	})

@@ -19,7 +19,11 @@ func (c *Core) awaitSaved(ctx context.Context, a *admitted) bool {
 	}
 	// While the journal says that the chunk has only begun, the next start would discard its frames.
 	delivered := !slices.ContainsFunc(a.senders, func(s *sender) bool { return !s.queue.Empty() })
-	if a.saved() && (c.note(a, state.Queued) || delivered) {
+	noted := false
+	if a.saved() {
+		noted = c.note(a, state.Queued)
+	}
+	if noted || delivered {
 		a.reportSafe()
 		return true
 	}

@@ -22,7 +22,7 @@ type write struct {
 	name      string
 	partition *partition
 	target    *target
-	place     int // of the target in the sender's chain
+	rank      int // of the target in the chain: 0 for the output, 1 for its secondary, and so on
 	isRetry   bool
 	started   time.Time
 	cancel    context.CancelFunc
@@ -44,12 +44,12 @@ const largestPooledReader = 50_000
 
 var frameReaders = sync.Pool{New: func() any { return new(frameReader) }}
 
-func (s *sender) startWrite(name string, p *partition, place int, now time.Time) {
-	entries := s.queue.Take(name, s.writeSize(p, place))
+func (s *sender) startWrite(name string, p *partition, rank int, now time.Time) {
+	entries := s.queue.Take(name, s.writeSize(p, rank))
 	if len(entries) == 0 {
 		return
 	}
-	w := &write{name: name, partition: p, target: s.chain[place], place: place, isRetry: p.retry[place].failing(), started: now, entries: entries}
+	w := &write{name: name, partition: p, target: s.chain[rank], rank: rank, isRetry: p.retry[rank].failing(), started: now, entries: entries}
 	for _, e := range entries {
 		w.cost += int64(e.Size) * writeCost
 	}
@@ -99,14 +99,14 @@ func (s *sender) send(ctx context.Context, w *write, owner *target) error {
 func (w *write) eventsForTarget(owner *target) []output.Event {
 	events, key := w.reader.events, w.target.MetadataKey(owner.Name)
 	needsKey := len(key) > 0 && slices.ContainsFunc(events, func(e output.Event) bool { return e.Record.HasMetadata() })
-	if !needsKey && w.place == 0 {
+	if !needsKey && w.rank == 0 {
 		return events
 	}
 	_, storesIDs := owner.Output.(output.IDStorer)
 	events = slices.Clone(events)
 	for i := range events {
 		events[i].Record = events[i].Record.WithMetadataIn(key)
-		if w.place > 0 {
+		if w.rank > 0 {
 			events[i].Diverted, events[i].KeepID, events[i].Refusals = true, storesIDs, 0
 		}
 	}
@@ -148,7 +148,7 @@ func (s *sender) finish(ctx context.Context, w *write, err error) {
 	complete := w.results != nil && results.settled() == len(w.results)
 	bytes := s.countNamespaces(w)
 	s.updateQueue(w)
-	s.metrics.count(results, bytes, w.place > 0)
+	s.metrics.count(results, bytes, w.rank > 0)
 	if w.reader != nil && len(w.reader.events) <= largestPooledReader {
 		w.reader.reset()
 		frameReaders.Put(w.reader)
@@ -158,8 +158,8 @@ func (s *sender) finish(ctx context.Context, w *write, err error) {
 	if results.settled() > 0 || complete {
 		s.progress = now
 		s.waitFailed = false
-		p.retry[w.place] = backoff{}
-		if w.place > 0 {
+		p.retry[w.rank] = backoff{}
+		if w.rank > 0 {
 			s.divertLog.Fail(errors.New("the output is failing, or its queue is full"), "secondary", w.target.Name, "records", results.settled())
 		}
 	}
@@ -171,7 +171,7 @@ func (s *sender) finish(ctx context.Context, w *write, err error) {
 		w.target.report(cmp.Or(err, errUnsettled), w.isRetry)
 		s.backOff(w, results, now)
 	}
-	if w.place == 0 {
+	if w.rank == 0 {
 		p.slow = now.Sub(w.started) > slowWrite
 		s.retriesFail = !complete || s.retriesFail && !w.isRetry && !w.overdue
 	}
@@ -190,7 +190,7 @@ func (s *sender) endWrite(w *write) {
 // backOff puts off the next try of what a write left in the queue.
 func (s *sender) backOff(w *write, results tally, now time.Time) {
 	s.lastFailure = now
-	parks := w.place == 0 && results[output.Refused] > 0 && !strings.HasPrefix(w.name, parkedPrefix)
+	parks := w.rank == 0 && results[output.Refused] > 0 && !strings.HasPrefix(w.name, parkedPrefix)
 	if parks && s.partitions[parkedPrefix+w.name] == nil {
 		parked := &partition{retry: make([]backoff, len(s.chain)), used: now}
 		s.fail(&parked.retry[0], w, now)
@@ -198,7 +198,7 @@ func (s *sender) backOff(w *write, results tally, now time.Time) {
 	}
 	// If only the refused records are left, and others got through, nothing is wrong with the partition.
 	if !parks || results[output.Pending] > 0 || results.settled() == 0 {
-		s.fail(&w.partition.retry[w.place], w, now)
+		s.fail(&w.partition.retry[w.rank], w, now)
 	}
 }
 
@@ -235,7 +235,7 @@ func (s *sender) updateQueue(w *write) {
 			e.Tries.Failed = true
 			s.metrics.retried.Add(float64(len(left)))
 		}
-		refused := w.place == 0 && slices.Contains(results, output.Refused)
+		refused := w.rank == 0 && slices.Contains(results, output.Refused)
 		switch {
 		case len(left) == 0:
 			settled = append(settled, e)
@@ -253,7 +253,7 @@ func (s *sender) updateQueue(w *write) {
 	s.queue.Remove(settled)
 	for _, split := range splits {
 		for _, e := range s.queue.Replace(split.entry, split.frames) {
-			if w.place == 0 && strings.HasPrefix(e.Partition, parkedPrefix) {
+			if w.rank == 0 && strings.HasPrefix(e.Partition, parkedPrefix) {
 				parked = append(parked, e)
 			} else {
 				unsent = append(unsent, e)
@@ -271,7 +271,7 @@ func (s *sender) updateQueue(w *write) {
 func (w *write) remainder(events []output.Event, results []output.Result) (left []output.Event, names []string) {
 	for i, result := range results {
 		switch {
-		case result == output.Refused && w.place == 0:
+		case result == output.Refused && w.rank == 0:
 			left = append(left, events[i])
 			names = append(names, parkedPrefix+strings.TrimPrefix(w.name, parkedPrefix))
 		case result == output.Refused || result == output.Pending:

@@ -287,6 +287,7 @@ func TestIncludedFilesAndAConfigMapsSwap(t *testing.T) {
 }
 
 func TestTheLastGoodFilesRunAfterARestart(t *testing.T) {
+	testenv.Slow(t)
 	t.Setenv("SLUICE_TEST_SECRET", "hunter2")
 	for name, stateDir := range map[string]string{"in the host's storage": "", "in state_dir": "state_dir: state\n"} {
 		t.Run(name, func(t *testing.T) {

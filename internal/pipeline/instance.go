@@ -99,7 +99,6 @@ func (i *Instance) open(inherited *carried) (err error) {
 	if err != nil {
 		return err
 	}
-	inherited.kubernetes = nil
 	for name := range inherited.queues {
 		i.keepBacklog(name, take(inherited.queues, name))
 	}
@@ -110,9 +109,7 @@ func (i *Instance) open(inherited *carried) (err error) {
 		i.scope.Metrics.OrphanedBytes.Set(float64(i.orphanedBytes()))
 	})
 	i.core.Store(core)
-	if i.kubernetes != nil {
-		i.kubernetes.Start(i.emit)
-	}
+	i.startKubernetes(inherited)
 	if i.watcher != nil {
 		i.watcher.start()
 	}

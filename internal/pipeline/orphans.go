@@ -77,9 +77,9 @@ func (a *Agent) orphanedFolders(i *Instance) (orphans []string) {
 	return orphans
 }
 
-// retire removes the folder of a section that is gone, or marks it if it still has a queue.
+// retire removes the folder of a section that is gone, or marks it if it still has records.
 func retire(f state.Folder) error {
-	if len(f.Queues()) == 0 {
+	if !f.HasBacklog() {
 		return os.RemoveAll(string(f))
 	}
 	section := f.Section()

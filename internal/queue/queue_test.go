@@ -18,6 +18,7 @@ import (
 	"pgregory.net/rapid"
 
 	"sluice/internal/disk"
+	"sluice/internal/testenv"
 	"sluice/internal/testenv/property"
 )
 
@@ -297,6 +298,7 @@ func TestATornEndCostsNoWholeFrame(t *testing.T) {
 }
 
 func TestDamageCostsItsFrameOnlyWhichIsKept(t *testing.T) {
+	testenv.Slow(t)
 	dir, path, content, ends := stored(t)
 	for at := range content {
 		spoilt := bytes.Clone(content)

@@ -181,8 +181,11 @@ func (f Folder) Queues() (paths []string) {
 	return paths
 }
 
-// HasBacklog reports whether any of the folder's queues may hold records.
+// HasBacklog reports whether the folder may hold records: in a queue, or as container lines that wait for their end.
 func (f Folder) HasBacklog() bool {
+	if pieces, err := os.Stat(f.Path("kubernetes/pieces")); err == nil && pieces.Size() > 0 {
+		return true
+	}
 	return slices.ContainsFunc(f.Queues(), func(path string) bool { return !queue.IsSpent(path) })
 }
 
