@@ -1,8 +1,7 @@
 // Package delivery takes events from a flush to their destinations.
 //
-// A flush (flush.go) encodes each output's events as frames (frames.go) and appends them to that
-// output's queue. The queue's sender (sender.go) decides which partition to write next, and where.
-// A write (write.go) gives the events to the output, and removes from the queue those that are settled.
+// A flush (flush.go) admits a chunk, and appends each output's events to that output's queue. From there,
+// package sender takes them to the destination. The outputs can change meanwhile (outputs.go).
 // docs/delivery.md states the promises.
 package delivery
 
@@ -18,29 +17,15 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"sluice/internal/output"
+	"sluice/internal/delivery/sender"
 	"sluice/internal/queue"
 	"sluice/internal/state"
 	"sluice/internal/telemetry"
 )
 
-// Destination is an output with the settings that all outputs have.
-type Destination struct {
-	Name string
-	// Output is started by the Core, unless it is that of an earlier Destination with this name.
-	Output output.Output
-	// Secondary is another destination's name, or "". Secondaries must not form a cycle.
-	Secondary      string
-	SecondaryAfter time.Duration
-	QueueLimit     int64
-	DropOldest     bool
-	// MetadataKey returns the body's key for the metadata of records that were meant for the named output.
-	MetadataKey func(owner string) []byte
-}
-
 // Settings are what can change while a Core runs.
 type Settings struct {
-	Destinations []Destination
+	Destinations []sender.Destination
 	FlushTimeout time.Duration
 	HoldLimit    int64
 	// Inherited hands over the queue in memory that an earlier sender left for an output, or returns nil.
@@ -67,8 +52,7 @@ type Options struct {
 type Core struct {
 	options Options
 	scope   telemetry.Scope
-	memory  *queue.Budget
-	timeout atomic.Int64 // the flush time-out
+	shared  *sender.Shared
 	nextID  atomic.Uint64
 	current atomic.Pointer[Outputs]
 
@@ -78,9 +62,7 @@ type Core struct {
 	// changing lets one change of the senders happen at a time, and guards leaving.
 	changing sync.Mutex
 	// leaving are the senders of removed outputs, by name, while they still drain.
-	leaving map[string]*sender
-	// background counts the goroutines that drain those, and that close outputs.
-	background sync.WaitGroup
+	leaving map[string]*sender.Sender
 
 	mu sync.Mutex
 	// unsaved are the chunks that were processed, but that a disk did not take: see Flush.
@@ -91,11 +73,15 @@ type Core struct {
 // and reads no backlog.
 func Open(settings Settings, options Options, scope telemetry.Scope) (*Core, error) {
 	c := &Core{
-		options: options, scope: scope, memory: queue.NewBudget(0),
+		options: options, scope: scope,
 		journalLog:   scope.Trouble("cannot write the journal, so a crash may repeat a chunk"),
 		okSeconds:    scope.Metrics.FlushDuration.WithLabelValues("ok"),
 		retrySeconds: scope.Metrics.FlushDuration.WithLabelValues("retry"),
-		leaving:      map[string]*sender{}, unsaved: map[state.Fingerprint][]*admitted{},
+		leaving:      map[string]*sender.Sender{}, unsaved: map[state.Fingerprint][]*admitted{},
+	}
+	c.shared = &sender.Shared{
+		Scope: scope, Memory: queue.NewBudget(0), QueueDir: options.QueueDir,
+		Sync: options.Sync, Aborted: options.Journal.Aborted, Reloading: options.Reloading, OnTidy: c.noteSavedChunks,
 	}
 	c.nextID.Store(rand.Uint64() >> 1) // low enough never to wrap, which would cost MongoDB's index its order
 	c.current.Store(&Outputs{core: c})
@@ -108,19 +94,10 @@ func Open(settings Settings, options Options, scope telemetry.Scope) (*Core, err
 // Outputs returns the outputs of the latest settings.
 func (c *Core) Outputs() *Outputs { return c.current.Load() }
 
-func (c *Core) flushTimeout() time.Duration { return time.Duration(c.timeout.Load()) }
-
-// Status is one output's state.
-type Status struct {
-	Name string
-	queue.Stats
-	Full bool
-}
-
 // Status returns the state of each output.
-func (c *Core) Status() (all []Status) {
+func (c *Core) Status() (all []sender.Status) {
 	for _, s := range c.Outputs().senders {
-		all = append(all, s.status())
+		all = append(all, s.Status())
 	}
 	return all
 }
@@ -130,8 +107,7 @@ func (c *Core) Status() (all []Status) {
 func (c *Core) AwaitLoaded() map[string]int {
 	found := map[string]int{}
 	for _, s := range c.Outputs().senders {
-		<-s.loaded
-		found[s.name] = s.backlog
+		found[s.Name()] = s.AwaitLoaded()
 	}
 	return found
 }
@@ -140,11 +116,11 @@ func (c *Core) AwaitLoaded() map[string]int {
 func (c *Core) Drain(ctx context.Context, patience time.Duration) error {
 	for _, s := range c.Outputs().senders {
 		since := time.Now()
-		for !s.await(100*time.Millisecond, s.queue.Empty) {
+		for !s.AwaitEmpty(100 * time.Millisecond) {
 			if ctx.Err() != nil {
 				return errors.New("interrupted")
 			}
-			if s.stalledFor(since) > patience {
+			if s.StalledFor(since) > patience {
 				return errors.New("stopped waiting for an output")
 			}
 		}
@@ -164,41 +140,37 @@ func (c *Core) Close(keep bool) (kept map[string]*queue.Queue, lost int) {
 
 	var stopping sync.WaitGroup
 	for _, s := range senders {
-		c.spawn(&stopping, func() { s.stop(keep || s.queue.OnDisk()) })
+		stopping.Add(1)
+		c.scope.Go(func() {
+			defer stopping.Done()
+			s.Stop(keep || s.Queue().OnDisk())
+		})
 	}
 	stopping.Wait()
 	kept = map[string]*queue.Queue{}
 	for _, s := range senders {
-		left := s.close()
+		left := s.Close()
 		switch {
 		case left == 0:
-		case s.queue.OnDisk():
-			s.scope.Log.Error("stopping with records that the disk did not take; Fluent Bit still has their chunks", "records", left)
+		case s.Queue().OnDisk():
+			c.scope.Log.Error("stopping with records that the disk did not take; Fluent Bit still has their chunks", "output", s.Name(), "records", left)
 		case keep:
-			kept[s.name] = s.queue
+			kept[s.Name()] = s.Queue()
 		default:
-			s.scope.Log.Error("stopping with records undelivered; they are lost, since the queue is in memory", "records", left)
+			c.scope.Log.Error("stopping with records undelivered; they are lost, since the queue is in memory", "output", s.Name(), "records", left)
 			lost += left
 		}
 	}
 	c.noteSavedChunks()
-	c.background.Wait()
+	c.shared.Wait()
 	return kept, lost
-}
-
-func (c *Core) spawn(group *sync.WaitGroup, work func()) {
-	group.Add(1)
-	c.scope.Go(func() {
-		defer group.Done()
-		work()
-	})
 }
 
 // RefreshGauges sets the gauges that are not kept up to date as records pass.
 func (c *Core) RefreshGauges() {
-	c.scope.Metrics.HeldBytes.Set(float64(c.memory.Used()))
-	c.scope.Metrics.HoldLimit.Set(float64(c.memory.Limit()))
+	c.scope.Metrics.HeldBytes.Set(float64(c.shared.Memory.Used()))
+	c.scope.Metrics.HoldLimit.Set(float64(c.shared.Memory.Limit()))
 	for _, s := range c.Outputs().senders {
-		s.metrics.show(s.status())
+		s.RefreshGauges()
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"sluice/internal/delivery/sender"
+	"sluice/internal/frame"
 	"sluice/internal/output"
 	"sluice/internal/queue"
 	"sluice/internal/state"
@@ -33,7 +35,7 @@ type SafetyWatcher interface {
 type admitted struct {
 	number      uint64
 	fingerprint state.Fingerprint
-	senders     []*sender
+	senders     []*sender.Sender
 	whenSafe    func() // may be nil
 	noted       bool   // the journal has it as Unanswered
 }
@@ -61,7 +63,7 @@ func (o *Outputs) Flush(tag string, chunk []byte, process Process) (ok bool) {
 		}
 	}()
 	// The margin leaves time to queue the records and still answer within the time-out.
-	ctx, cancel := context.WithDeadline(context.Background(), start.Add(c.flushTimeout()*9/10))
+	ctx, cancel := context.WithDeadline(context.Background(), start.Add(c.shared.FlushTimeout()*9/10))
 	defer cancel()
 
 	var fingerprint state.Fingerprint
@@ -90,7 +92,7 @@ func (o *Outputs) Flush(tag string, chunk []byte, process Process) (ok bool) {
 // Submit queues records that come from no chunk, however full the queues are. The caller bounds them,
 // and keeps what they are made of until they are safe: see SafetyWatcher. It fails only if process panics.
 func (o *Outputs) Submit(process Process) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), o.core.flushTimeout())
+	ctx, cancel := context.WithTimeout(context.Background(), o.core.shared.FlushTimeout())
 	defer cancel()
 	a, safe := o.enqueue(ctx, state.Fingerprint{}, process)
 	if a != nil && !safe {
@@ -104,13 +106,13 @@ func (o *Outputs) findRoom(ctx context.Context, process Process) bool {
 	c := o.core
 	var full []int
 	for i, s := range o.senders {
-		if s.mustRefuse(o.targets[i]) {
+		if s.MustRefuse(o.targets[i]) {
 			full = append(full, i)
 		}
 	}
 	// A reload waits without limit for the chunks in retry, so only a disk that takes nothing refuses them.
 	if len(full) > 0 && c.options.Reloading != nil && c.options.Reloading() {
-		full = slices.DeleteFunc(full, func(i int) bool { return o.senders[i].queue.Saved() })
+		full = slices.DeleteFunc(full, func(i int) bool { return o.senders[i].Queue().Saved() })
 	}
 	if len(full) == 0 {
 		return true
@@ -125,7 +127,7 @@ func (o *Outputs) findRoom(ctx context.Context, process Process) bool {
 		return false
 	}
 	for _, i := range full {
-		hasRoom := o.senders[i].awaitRoom(o.targets[i], timeLeft(ctx))
+		hasRoom := o.senders[i].AwaitRoom(o.targets[i], timeLeft(ctx))
 		if !hasRoom {
 			return false
 		}
@@ -150,7 +152,7 @@ func (o *Outputs) enqueue(ctx context.Context, fingerprint state.Fingerprint, pr
 		for i, t := range o.targets {
 			events := processed.Events(i)
 			c.giveIDs(events)
-			frames[i] = encodeFrames(events, t.Output)
+			frames[i] = frame.Encode(events, t.Output)
 		}
 		return nil
 	})
@@ -165,7 +167,7 @@ func (o *Outputs) enqueue(ctx context.Context, fingerprint state.Fingerprint, pr
 	for i, s := range o.senders {
 		if len(frames[i]) > 0 {
 			a.senders = append(a.senders, s)
-			appended = append(appended, s.append(o.targets[i], a.number, frames[i]))
+			appended = append(appended, s.Append(o.targets[i], a.number, frames[i]))
 		}
 	}
 	if a.saved() {
@@ -175,7 +177,7 @@ func (o *Outputs) enqueue(ctx context.Context, fingerprint state.Fingerprint, pr
 	}
 	// The senders see the frames only now, so that none has gone out if a crash aborts the chunk.
 	for i, s := range a.senders {
-		s.publish(appended[i])
+		s.Publish(appended[i])
 	}
 	if safe {
 		a.reportSafe()

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"sluice/internal/delivery/sender"
 	"sluice/internal/queue"
 )
 
@@ -11,12 +12,12 @@ import (
 type Outputs struct {
 	core *Core
 	// Both are in the order of Settings.Destinations.
-	targets []*target
-	senders []*sender
+	targets []*sender.Target
+	senders []*sender.Sender
 }
 
-func (o *Outputs) sender(name string) *sender {
-	if i := slices.IndexFunc(o.senders, func(s *sender) bool { return s.name == name }); i >= 0 {
+func (o *Outputs) named(name string) *sender.Sender {
+	if i := slices.IndexFunc(o.senders, func(s *sender.Sender) bool { return s.Name() == name }); i >= 0 {
 		return o.senders[i]
 	}
 	return nil
@@ -28,18 +29,18 @@ func (c *Core) Configure(settings Settings) (*Outputs, error) {
 	c.changing.Lock()
 	defer c.changing.Unlock()
 	old, next := c.Outputs(), &Outputs{core: c}
-	var fresh []*sender
+	var fresh []*sender.Sender
 	for _, d := range settings.Destinations {
-		s := old.sender(d.Name)
+		s := old.named(d.Name)
 		if s == nil {
 			s = c.leaving[d.Name]
 		}
 		if s == nil {
 			var err error
-			s, err = c.newSender(d.Name)
+			s, err = c.shared.NewSender(d.Name)
 			if err != nil {
 				for _, opened := range fresh {
-					opened.queue.Close()
+					opened.Queue().Close()
 				}
 				return nil, err
 			}
@@ -48,24 +49,24 @@ func (c *Core) Configure(settings Settings) (*Outputs, error) {
 		next.senders = append(next.senders, s)
 	}
 
-	c.timeout.Store(int64(settings.FlushTimeout))
-	c.memory.SetLimit(settings.HoldLimit)
-	next.targets = c.newTargets(settings.Destinations, old.targets)
+	c.shared.SetFlushTimeout(settings.FlushTimeout)
+	c.shared.Memory.SetLimit(settings.HoldLimit)
+	next.targets = c.shared.NewTargets(settings.Destinations, old.targets)
 	// All are held first, so that one which only moves from chain to chain is not closed on the way.
 	for _, t := range next.targets {
-		t.hold()
-		defer t.release()
+		t.Hold()
+		defer t.Release()
 	}
 	for i, s := range next.senders {
-		delete(c.leaving, s.name)
-		s.setChain(next.targets[i].chain())
+		delete(c.leaving, s.Name())
+		s.SetChain(next.targets[i].Chain())
 	}
 	for _, s := range fresh {
 		var inherited *queue.Queue
 		if settings.Inherited != nil {
-			inherited = settings.Inherited(s.name)
+			inherited = settings.Inherited(s.Name())
 		}
-		s.start(inherited)
+		s.Start(inherited)
 	}
 	c.current.Store(next)
 	return next, nil
@@ -77,42 +78,42 @@ func (c *Core) Retire(old *Outputs) {
 	c.changing.Lock()
 	defer c.changing.Unlock()
 	for _, s := range old.senders {
-		if c.Outputs().sender(s.name) == nil {
-			c.leaving[s.name] = s
-			c.spawn(&c.background, func() { c.letDrain(s) })
+		if c.Outputs().named(s.Name()) == nil {
+			c.leaving[s.Name()] = s
+			c.shared.Go(func() { c.letDrain(s) })
 		}
 	}
 }
 
-func (c *Core) letDrain(s *sender) {
+func (c *Core) letDrain(s *sender.Sender) {
 	// It stops leaving if its output comes back, or if Close takes it.
 	isLeaving := func() bool {
 		c.changing.Lock()
 		defer c.changing.Unlock()
-		return c.leaving[s.name] == s
+		return c.leaving[s.Name()] == s
 	}
 	since := time.Now()
-	for isLeaving() && !s.await(100*time.Millisecond, s.queue.Empty) {
-		if s.stalledFor(since) > c.flushTimeout() {
+	for isLeaving() && !s.AwaitEmpty(100*time.Millisecond) {
+		if s.StalledFor(since) > c.shared.FlushTimeout() {
 			break
 		}
 	}
 	c.changing.Lock()
 	defer c.changing.Unlock()
-	if c.leaving[s.name] != s {
+	if c.leaving[s.Name()] != s {
 		return
 	}
-	delete(c.leaving, s.name)
-	s.stop(true)
-	empty := s.queue.Empty()
-	s.close()
-	c.scope.Metrics.Forget("output", s.name)
+	delete(c.leaving, s.Name())
+	s.Stop(true)
+	empty := s.Queue().Empty()
+	s.Close()
+	c.scope.Metrics.Forget("output", s.Name())
 	if empty || c.options.OnRemoved == nil {
 		return
 	}
-	if s.queue.OnDisk() {
-		c.options.OnRemoved(s.name, nil)
+	if s.Queue().OnDisk() {
+		c.options.OnRemoved(s.Name(), nil)
 		return
 	}
-	c.options.OnRemoved(s.name, s.queue)
+	c.options.OnRemoved(s.Name(), s.Queue())
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
+	"sluice/internal/delivery/sender"
 	"sluice/internal/output"
 	"sluice/internal/queue"
 	"sluice/internal/record"
@@ -127,7 +128,7 @@ func newRig(t *testing.T, onDisk bool) *rig {
 	t.Parallel()
 	r := &rig{T: t, a: &fake{ids: map[int][][12]byte{}}, b: &fake{ids: map[int][][12]byte{}}}
 	noKey := func(string) []byte { return nil }
-	r.settings = Settings{FlushTimeout: 5 * time.Second, HoldLimit: 64 << 20, Destinations: []Destination{
+	r.settings = Settings{FlushTimeout: 5 * time.Second, HoldLimit: 64 << 20, Destinations: []sender.Destination{
 		{Name: "a", Output: r.a, QueueLimit: 1 << 30, MetadataKey: noKey},
 		{Name: "b", Output: r.b, QueueLimit: 1 << 30, MetadataKey: noKey},
 	}}

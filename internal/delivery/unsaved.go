@@ -4,21 +4,22 @@ import (
 	"context"
 	"slices"
 
+	"sluice/internal/delivery/sender"
 	"sluice/internal/state"
 )
 
 func (a *admitted) saved() bool {
-	return !slices.ContainsFunc(a.senders, func(s *sender) bool { return !s.queue.Saved() })
+	return !slices.ContainsFunc(a.senders, func(s *sender.Sender) bool { return !s.Queue().Saved() })
 }
 
 // awaitSaved waits until a chunk that a disk did not take is delivered, or saved after all.
 // Failing that, it remembers the chunk for its retry.
 func (c *Core) awaitSaved(ctx context.Context, a *admitted) bool {
 	for _, s := range a.senders {
-		s.await(timeLeft(ctx), func() bool { return s.queue.Saved() || s.failing() })
+		s.AwaitSaved(timeLeft(ctx))
 	}
 	// While the journal says that the chunk has only begun, the next start would discard its frames.
-	delivered := !slices.ContainsFunc(a.senders, func(s *sender) bool { return !s.queue.Empty() })
+	delivered := !slices.ContainsFunc(a.senders, func(s *sender.Sender) bool { return !s.Queue().Empty() })
 	noted := false
 	if a.saved() {
 		noted = c.note(a, state.Queued)

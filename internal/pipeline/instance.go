@@ -10,6 +10,7 @@ import (
 
 	"sluice/internal/config"
 	"sluice/internal/delivery"
+	"sluice/internal/delivery/sender"
 	"sluice/internal/inspect"
 	"sluice/internal/kubernetes"
 	"sluice/internal/queue"
@@ -240,7 +241,7 @@ func (p *Pipeline) OpenOutput(name, queueDir string) (*delivery.Core, error) {
 	alone := d.Destination
 	alone.Secondary, alone.DropOldest = "", false
 	settings, options := p.deliverySettings(), delivery.Options{Journal: state.NewJournal()}
-	settings.Destinations = []delivery.Destination{alone}
+	settings.Destinations = []sender.Destination{alone}
 	if queueDir != "" {
 		options.QueueDir = func(string) string { return queueDir }
 	}

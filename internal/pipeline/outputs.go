@@ -6,14 +6,14 @@ import (
 	"time"
 
 	"sluice/internal/config"
-	"sluice/internal/delivery"
+	"sluice/internal/delivery/sender"
 	"sluice/internal/output"
 	"sluice/internal/record"
 )
 
 // destination is an output with the settings that all outputs have.
 type destination struct {
-	delivery.Destination
+	sender.Destination
 	at          config.Node
 	metadataKey []byte // empty if metadata stays out of the body
 	carries     bool   // it sends metadata beside the body

@@ -1,4 +1,4 @@
-package delivery
+package sender
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"sluice/internal/frame"
 	"sluice/internal/output"
 	"sluice/internal/queue"
 )
@@ -21,7 +22,7 @@ const parkedPrefix = "refused:"
 type write struct {
 	name      string
 	partition *partition
-	target    *target
+	target    *Target
 	rank      int // of the target in the chain: 0 for the output, 1 for its secondary, and so on
 	isRetry   bool
 	started   time.Time
@@ -35,16 +36,16 @@ type write struct {
 	// The write's goroutine fills in what follows. The events and results are those of the readable
 	// entries, in order.
 	damage  map[*queue.Entry]error
-	reader  *frameReader
+	reader  *frame.Reader
 	results []output.Result
 }
 
 // largestPooledReader, in events, keeps an unusual write's memory from staying.
 const largestPooledReader = 50_000
 
-var frameReaders = sync.Pool{New: func() any { return new(frameReader) }}
+var frameReaders = sync.Pool{New: func() any { return new(frame.Reader) }}
 
-func (s *sender) startWrite(name string, p *partition, rank int, now time.Time) {
+func (s *Sender) startWrite(name string, p *partition, rank int, now time.Time) {
 	entries := s.queue.Take(name, s.writeSize(p, rank))
 	if len(entries) == 0 {
 		return
@@ -55,9 +56,9 @@ func (s *sender) startWrite(name string, p *partition, rank int, now time.Time) 
 	}
 	p.writes = append(p.writes, w)
 	s.partitions[name], s.writes[w] = p, struct{}{}
-	s.core.memory.Add(w.cost)
-	w.target.hold()
-	s.wakeAt(now.Add(s.core.flushTimeout()), now)
+	s.shared.Memory.Add(w.cost)
+	w.target.Hold()
+	s.wakeAt(now.Add(s.shared.FlushTimeout()), now)
 	ctx, cancel := context.WithCancel(s.ctx)
 	w.cancel = cancel
 	owner := s.chain[0]
@@ -69,21 +70,21 @@ func (s *sender) startWrite(name string, p *partition, rank int, now time.Time) 
 }
 
 // send reads the frames and gives their events to the target. The owner is the sender's own output.
-func (s *sender) send(ctx context.Context, w *write, owner *target) error {
-	w.reader, w.damage = frameReaders.Get().(*frameReader), map[*queue.Entry]error{}
+func (s *Sender) send(ctx context.Context, w *write, owner *Target) error {
+	w.reader, w.damage = frameReaders.Get().(*frame.Reader), map[*queue.Entry]error{}
 	for _, e := range w.entries {
-		first := len(w.reader.events)
+		first := len(w.reader.Events)
 		data, err := s.queue.Read(e)
 		if err == nil {
-			err = w.reader.read(data, e.Records)
+			err = w.reader.Read(data, e.Records)
 		}
 		if errors.Is(err, queue.ErrDamaged) {
 			w.damage[e] = err
 		} else if err != nil {
 			return fmt.Errorf("reading the queue: %w", err)
 		}
-		for i := first; i < len(w.reader.events) && e.Tries.Refusals > 0; i++ {
-			w.reader.events[i].Refusals = int(e.Tries.Refusals)
+		for i := first; i < len(w.reader.Events) && e.Tries.Refusals > 0; i++ {
+			w.reader.Events[i].Refusals = int(e.Tries.Refusals)
 		}
 	}
 	events := w.eventsForTarget(owner)
@@ -96,8 +97,8 @@ func (s *sender) send(ctx context.Context, w *write, owner *target) error {
 
 // eventsForTarget returns the events as the target is to see them. The reader's own stay as they
 // were stored, since some may go back into the queue.
-func (w *write) eventsForTarget(owner *target) []output.Event {
-	events, key := w.reader.events, w.target.MetadataKey(owner.Name)
+func (w *write) eventsForTarget(owner *Target) []output.Event {
+	events, key := w.reader.Events, w.target.MetadataKey(owner.Name)
 	needsKey := len(key) > 0 && slices.ContainsFunc(events, func(e output.Event) bool { return e.Record.HasMetadata() })
 	if !needsKey && w.rank == 0 {
 		return events
@@ -115,7 +116,7 @@ func (w *write) eventsForTarget(owner *target) []output.Event {
 
 // writeGuarded is Output.Write. If that panics, it halves the events until only those that cause the
 // panic are left, which count as refused.
-func (s *sender) writeGuarded(ctx context.Context, to output.Output, events []output.Event, results []output.Result) (err error) {
+func (s *Sender) writeGuarded(ctx context.Context, to output.Output, events []output.Event, results []output.Result) (err error) {
 	panicked := s.scope.Guard(func() error {
 		err = to.Write(ctx, events, results)
 		return nil
@@ -133,14 +134,14 @@ func (s *sender) writeGuarded(ctx context.Context, to output.Output, events []ou
 }
 
 // finish books a write that has ended. The caller holds the lock.
-func (s *sender) finish(ctx context.Context, w *write, err error) {
+func (s *Sender) finish(ctx context.Context, w *write, err error) {
 	if w.abandoned {
 		return
 	}
 	defer s.notify()
 	defer s.schedule()
 	s.endWrite(w)
-	defer w.target.release()
+	defer w.target.Release()
 	var results tally
 	for _, result := range w.results {
 		results[result]++
@@ -149,8 +150,8 @@ func (s *sender) finish(ctx context.Context, w *write, err error) {
 	bytes := s.countNamespaces(w)
 	s.updateQueue(w)
 	s.metrics.count(results, bytes, w.rank > 0)
-	if w.reader != nil && len(w.reader.events) <= largestPooledReader {
-		w.reader.reset()
+	if w.reader != nil && len(w.reader.Events) <= largestPooledReader {
+		w.reader.Reset()
 		frameReaders.Put(w.reader)
 	}
 
@@ -181,14 +182,14 @@ func (s *sender) finish(ctx context.Context, w *write, err error) {
 	}
 }
 
-func (s *sender) endWrite(w *write) {
+func (s *Sender) endWrite(w *write) {
 	delete(s.writes, w)
-	s.core.memory.Add(-w.cost)
+	s.shared.Memory.Add(-w.cost)
 	w.partition.writes = slices.DeleteFunc(w.partition.writes, func(other *write) bool { return other == w })
 }
 
 // backOff puts off the next try of what a write left in the queue.
-func (s *sender) backOff(w *write, results tally, now time.Time) {
+func (s *Sender) backOff(w *write, results tally, now time.Time) {
 	s.lastFailure = now
 	parks := w.rank == 0 && results[output.Refused] > 0 && !strings.HasPrefix(w.name, parkedPrefix)
 	if parks && s.partitions[parkedPrefix+w.name] == nil {
@@ -202,7 +203,7 @@ func (s *sender) backOff(w *write, results tally, now time.Time) {
 	}
 }
 
-func (s *sender) fail(retry *backoff, w *write, now time.Time) {
+func (s *Sender) fail(retry *backoff, w *write, now time.Time) {
 	retry.fail(w.started, now)
 	if s.phase != running {
 		retry.next = now.Add(time.Hour) // that was its last try
@@ -211,7 +212,7 @@ func (s *sender) fail(retry *backoff, w *write, now time.Time) {
 
 // updateQueue removes the settled records of a write. Refused ones are parked, and the rest go back
 // where they were.
-func (s *sender) updateQueue(w *write) {
+func (s *Sender) updateQueue(w *write) {
 	type split struct {
 		entry  *queue.Entry
 		frames []queue.Frame
@@ -228,7 +229,7 @@ func (s *sender) updateQueue(w *write) {
 			unsent = append(unsent, e)
 			continue
 		}
-		events, results := w.reader.events[next:next+e.Records], w.results[next:next+e.Records]
+		events, results := w.reader.Events[next:next+e.Records], w.results[next:next+e.Records]
 		next += e.Records
 		left, names := w.remainder(events, results)
 		if len(left) > 0 && !e.Tries.Failed {
@@ -244,7 +245,7 @@ func (s *sender) updateQueue(w *write) {
 		case len(left) == len(events) && strings.HasPrefix(w.name, parkedPrefix):
 			parked = append(parked, e)
 		default:
-			splits = append(splits, split{e, encodePartitions(left, names)})
+			splits = append(splits, split{e, frame.EncodePartitions(left, names)})
 		}
 	}
 	for e, cause := range w.damage {

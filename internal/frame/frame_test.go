@@ -1,4 +1,4 @@
-package delivery
+package frame
 
 import (
 	"bytes"
@@ -50,14 +50,14 @@ func TestEventsComeOutOfAFrameAsTheyWentIn(t *testing.T) {
 	// The queue joins frames, wherever they were cut.
 	for cut := range events {
 		var joined []byte
-		for _, frame := range append(encodeFrames(events[:cut], nil), encodeFrames(events[cut:], nil)...) {
+		for _, frame := range append(Encode(events[:cut], nil), Encode(events[cut:], nil)...) {
 			joined = append(joined, frame.Data...)
 		}
-		var reader frameReader
-		if err := reader.read(joined, len(events)); err != nil {
+		var reader Reader
+		if err := reader.Read(joined, len(events)); err != nil {
 			t.Fatal(err)
 		}
-		if got, want := describe(reader.events), describe(events); !slices.Equal(got, want) {
+		if got, want := describe(reader.Events), describe(events); !slices.Equal(got, want) {
 			t.Fatalf("cut at %d: got\n%s\nwant\n%s", cut, strings.Join(got, "\n"), strings.Join(want, "\n"))
 		}
 	}
@@ -75,25 +75,25 @@ func TestTheStoredFormOfEvents(t *testing.T) {
 		strings.Repeat("70", 90) + "067061727365643ec70cff000000080000000000000007" +
 		"050000000000000000000000060474616733036e73321009000000000000000a00000083016e04010a6b756265726e657465739903b201" +
 		"067061727365643ec70cff000000080000000000000007"
-	if got := fmt.Sprintf("%x", encodeFrames(slices.Delete(events, 4, 5)[1:], nil)[0].Data); got != want {
+	if got := fmt.Sprintf("%x", Encode(slices.Delete(events, 4, 5)[1:], nil)[0].Data); got != want {
 		t.Errorf("got %s", got)
 	}
 }
 
 func FuzzFrame(f *testing.F) {
-	f.Add(encodeFrames(sampleEvents(f), nil)[0].Data)
+	f.Add(Encode(sampleEvents(f), nil)[0].Data)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var first, second frameReader
-		if first.readEvents(data) != nil || len(first.events) == 0 {
+		var first, second Reader
+		if first.readEvents(data) != nil || len(first.Events) == 0 {
 			return
 		}
-		for _, frame := range encodeFrames(first.events, nil) {
-			if err := second.read(frame.Data, frame.Records); err != nil {
+		for _, frame := range Encode(first.Events, nil) {
+			if err := second.Read(frame.Data, frame.Records); err != nil {
 				t.Fatal(err)
 			}
 		}
-		for i, event := range first.events {
-			if again := second.events[i]; again.Tag != event.Tag || again.ID != event.ID || !bytes.Equal(again.Record.AppendBody(nil), event.Record.AppendBody(nil)) {
+		for i, event := range first.Events {
+			if again := second.Events[i]; again.Tag != event.Tag || again.ID != event.ID || !bytes.Equal(again.Record.AppendBody(nil), event.Record.AppendBody(nil)) {
 				t.Fatalf("event %d changed", i)
 			}
 		}

@@ -1,4 +1,4 @@
-package delivery
+package sender
 
 import (
 	"context"
@@ -28,10 +28,10 @@ const (
 	cancelWait   = 2 * time.Second
 )
 
-// stop sends what it can in a bounded time, and leaves no entry of the queue taken.
+// Stop sends what it can in a bounded time, and leaves no entry of the queue taken.
 // kept says that the queue outlives the sender.
-func (s *sender) stop(kept bool) {
-	timeout := s.core.flushTimeout()
+func (s *Sender) Stop(kept bool) {
+	timeout := s.shared.FlushTimeout()
 	select {
 	case <-s.loaded:
 	case <-time.After(finishTime):
@@ -65,15 +65,15 @@ func (s *sender) stop(kept bool) {
 	<-s.loaded
 }
 
-// close follows stop. It returns the number of records that are only in memory.
-func (s *sender) close() int {
+// Close follows stop. It returns the number of records that are only in memory.
+func (s *Sender) Close() int {
 	for _, t := range s.chain {
-		t.release()
+		t.Release()
 	}
 	return s.queue.Close()
 }
 
-func (s *sender) enter(next phase) {
+func (s *Sender) enter(next phase) {
 	s.locked(func() {
 		s.phase = next
 		if next != lastTry {
@@ -89,7 +89,7 @@ func (s *sender) enter(next phase) {
 }
 
 // idle reports whether no write is worth waiting for. The caller holds the lock.
-func (s *sender) idle() bool {
+func (s *Sender) idle() bool {
 	for w := range s.writes {
 		failing := w.isRetry || w.overdue
 		if !failing || s.phase == lastTry || s.phase == diverting {
@@ -104,11 +104,11 @@ func (s *sender) idle() bool {
 }
 
 // drain enters a phase, lets it run while it makes progress, and cancels what is left.
-func (s *sender) drain(next phase, patience, limit time.Duration) {
+func (s *Sender) drain(next phase, patience, limit time.Duration) {
 	s.enter(next)
 	start := time.Now()
 	for !s.await(2*retryGap, s.idle) {
-		if s.stalledFor(start) > patience || time.Since(start) > limit {
+		if s.StalledFor(start) > patience || time.Since(start) > limit {
 			break
 		}
 	}
@@ -118,7 +118,7 @@ func (s *sender) drain(next phase, patience, limit time.Duration) {
 
 // cancelWrites ends the running writes. One that does not end, as on a hung disk, is left behind, and
 // its records go back into the queue.
-func (s *sender) cancelWrites() {
+func (s *Sender) cancelWrites() {
 	s.locked(func() {
 		for w := range s.writes {
 			s.fail(&w.partition.retry[w.rank], w, time.Now())

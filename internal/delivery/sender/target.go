@@ -1,10 +1,11 @@
-package delivery
+package sender
 
 import (
 	"errors"
 	"log/slog"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -12,17 +13,31 @@ import (
 	"sluice/internal/telemetry"
 )
 
-// target is a destination as writes see it. Its own sender writes to it, and so do the senders whose
+// Destination is an output with the settings that all outputs have.
+type Destination struct {
+	Name string
+	// Output is started by NewTargets, unless it is that of an earlier Destination with this name.
+	Output output.Output
+	// Secondary is another destination's name, or "". Secondaries must not form a cycle.
+	Secondary      string
+	SecondaryAfter time.Duration
+	QueueLimit     int64
+	DropOldest     bool
+	// MetadataKey returns the body's key for the metadata of records that were meant for the named output.
+	MetadataKey func(owner string) []byte
+}
+
+// Target is a destination as writes see it. Its own sender writes to it, and so do the senders whose
 // secondary it is.
-type target struct {
+type Target struct {
 	Destination
-	secondary *target
+	secondary *Target
 	*connection
 }
 
 // connection is an output that has started. Targets share it for as long as its settings stay the same.
 type connection struct {
-	core   *Core
+	shared *Shared
 	output output.Output
 	log    *slog.Logger
 	// users counts the senders and the writes that have it. It closes with the last.
@@ -32,13 +47,13 @@ type connection struct {
 	downLog, refusalLog *telemetry.Trouble
 }
 
-// newTargets starts those of the destinations' outputs that are not among the old.
-func (c *Core) newTargets(destinations []Destination, old []*target) []*target {
-	targets := make([]*target, len(destinations))
-	byName := map[string]*target{}
+// NewTargets starts those of the destinations' outputs that are not among the old.
+func (c *Shared) NewTargets(destinations []Destination, old []*Target) []*Target {
+	targets := make([]*Target, len(destinations))
+	byName := map[string]*Target{}
 	for i, d := range destinations {
-		targets[i] = &target{Destination: d}
-		if same := slices.IndexFunc(old, func(t *target) bool { return t.Name == d.Name && t.Output == d.Output }); same >= 0 {
+		targets[i] = &Target{Destination: d}
+		if same := slices.IndexFunc(old, func(t *Target) bool { return t.Name == d.Name && t.Output == d.Output }); same >= 0 {
 			targets[i].connection = old[same].connection
 		} else {
 			targets[i].connection = c.connect(d)
@@ -51,31 +66,33 @@ func (c *Core) newTargets(destinations []Destination, old []*target) []*target {
 	return targets
 }
 
-func (c *Core) connect(d Destination) *connection {
-	scope := c.scope.With("output", d.Name)
+func (c *Shared) connect(d Destination) *connection {
+	scope := c.Scope.With("output", d.Name)
 	up := scope.Metrics.OutputUp.WithLabelValues(d.Name)
 	up.Set(1)
 	d.Output.Start()
 	return &connection{
-		core: c, output: d.Output, log: scope.Log, up: up,
+		shared: c, output: d.Output, log: scope.Log, up: up,
 		downLog:    scope.Trouble("output is down; its records will be retried"),
 		refusalLog: scope.Trouble("output refuses some records; they will be retried"),
 	}
 }
 
-func (c *connection) hold() { c.users.Add(1) }
+// Hold keeps the output open until Release.
+func (c *connection) Hold() { c.users.Add(1) }
 
-func (c *connection) release() {
+// Release closes the output, in the background, if nobody else holds it.
+func (c *connection) Release() {
 	if c.users.Add(-1) == 0 {
-		c.core.spawn(&c.core.background, c.output.Close)
+		c.shared.Go(c.output.Close)
 	}
 }
 
 // logHung is for a write that is left behind, and so never releases the connection.
 func (c *connection) logHung() { c.log.Error("a write does not end, so the output is left open") }
 
-// chain returns the target, its secondary, and so on.
-func (t *target) chain() (chain []*target) {
+// Chain returns the target, its secondary, and so on.
+func (t *Target) Chain() (chain []*Target) {
 	for ; t != nil; t = t.secondary {
 		chain = append(chain, t)
 	}
@@ -83,9 +100,9 @@ func (t *target) chain() (chain []*target) {
 }
 
 // report logs and shows how a write went. retried says that its records had failed before.
-func (t *target) report(err error, retried bool) {
+func (t *Target) report(err error, retried bool) {
 	if err != nil {
-		t.core.scope.Metrics.LastErrors.Set("output", t.Name, err)
+		t.shared.Scope.Metrics.LastErrors.Set("output", t.Name, err)
 	}
 	if err != nil && !errors.Is(err, output.ErrRefused) {
 		t.up.Set(0)

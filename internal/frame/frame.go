@@ -1,4 +1,5 @@
-package delivery
+// Package frame turns events into the frames that a queue keeps, and back.
+package frame
 
 import (
 	"fmt"
@@ -18,8 +19,8 @@ const (
 
 const eventHeadSize = 1 + len(output.Event{}.ID)
 
-// frameWriter lays out the events of one partition, in frames of about queue.FrameSize.
-type frameWriter struct {
+// writer lays out the events of one partition, in frames of about queue.FrameSize.
+type writer struct {
 	frame     queue.Frame
 	remaining int // an estimate of the bytes still to come
 	tag       string
@@ -30,7 +31,7 @@ type frameWriter struct {
 func eventSize(event *output.Event) int { return eventHeadSize + event.Record.StoredSize() }
 
 // add appends an event. If that takes a new frame, the finished one is appended to frames.
-func (w *frameWriter) add(frames []queue.Frame, event *output.Event) []queue.Frame {
+func (w *writer) add(frames []queue.Frame, event *output.Event) []queue.Frame {
 	size := eventSize(event)
 	if w.frame.Size+size > queue.FrameSize {
 		frames = w.finish(frames)
@@ -68,7 +69,7 @@ func (w *frameWriter) add(frames []queue.Frame, event *output.Event) []queue.Fra
 }
 
 // finish appends the frame that has begun, if any, to frames.
-func (w *frameWriter) finish(frames []queue.Frame) []queue.Frame {
+func (w *writer) finish(frames []queue.Frame) []queue.Frame {
 	if w.frame.Records == 0 {
 		return frames
 	}
@@ -78,8 +79,8 @@ func (w *frameWriter) finish(frames []queue.Frame) []queue.Frame {
 	return frames
 }
 
-// encodeFrames returns the frames of events, divided as the output's partitions are.
-func encodeFrames(events []output.Event, to output.Output) []queue.Frame {
+// Encode returns the frames of events, divided as the output's partitions are.
+func Encode(events []output.Event, to output.Output) []queue.Frame {
 	if len(events) == 0 {
 		return nil
 	}
@@ -87,12 +88,12 @@ func encodeFrames(events []output.Event, to output.Output) []queue.Frame {
 	if partitioner, ok := to.(output.Partitioner); ok {
 		partitioner.Partition(events, names)
 	}
-	return encodePartitions(events, names)
+	return EncodePartitions(events, names)
 }
 
-// encodePartitions returns frames in which events[i] is in the partition names[i].
-func encodePartitions(events []output.Event, names []string) (frames []queue.Frame) {
-	var writers []frameWriter
+// EncodePartitions returns frames in which events[i] is in the partition names[i].
+func EncodePartitions(events []output.Event, names []string) (frames []queue.Frame) {
+	var writers []writer
 	numbers := map[string]int32{}
 	writerOf := make([]int32, len(events))
 	for i, name := range names {
@@ -102,7 +103,7 @@ func encodePartitions(events []output.Event, names []string) (frames []queue.Fra
 			writerOf[i] = number
 		} else {
 			writerOf[i], numbers[name] = int32(len(writers)), int32(len(writers))
-			writers = append(writers, frameWriter{frame: queue.Frame{Partition: name}})
+			writers = append(writers, writer{frame: queue.Frame{Partition: name}})
 		}
 		writers[writerOf[i]].remaining += eventSize(&events[i])
 	}
@@ -115,28 +116,28 @@ func encodePartitions(events []output.Event, names []string) (frames []queue.Fra
 	return frames
 }
 
-// frameReader turns frames back into events, which point into the frames' data and the batch.
-type frameReader struct {
+// Reader turns frames back into events, which point into the frames' data and the batch.
+type Reader struct {
 	batch  record.Batch
-	events []output.Event
+	Events []output.Event
 	tags   map[string]string // so that each distinct tag and namespace is allocated once
 }
 
-// read appends the events of a frame that should have that many records. After an error it has appended none.
-func (r *frameReader) read(data []byte, records int) error {
-	before := len(r.events)
+// Read appends the events of a frame that should have that many records. After an error it has appended none.
+func (r *Reader) Read(data []byte, records int) error {
+	before := len(r.Events)
 	err := r.readEvents(data)
-	if found := len(r.events) - before; err == nil && found != records {
+	if found := len(r.Events) - before; err == nil && found != records {
 		err = fmt.Errorf("a frame of %d records holds %d", records, found)
 	}
 	if err != nil {
-		r.events = r.events[:before]
+		r.Events = r.Events[:before]
 		return fmt.Errorf("%w: %w", queue.ErrDamaged, err)
 	}
 	return nil
 }
 
-func (r *frameReader) readEvents(data []byte) error {
+func (r *Reader) readEvents(data []byte) error {
 	records := record.StoredReader{Batch: &r.batch, Data: data}
 	var tag, namespace string
 	for len(data) > 0 {
@@ -162,7 +163,7 @@ func (r *frameReader) readEvents(data []byte) error {
 		if err != nil {
 			return err
 		}
-		r.events = append(r.events, output.Event{
+		r.Events = append(r.Events, output.Event{
 			Record: stored.View(), Tag: record.Tag{Text: tag, Reemitted: flags&reemittedTag != 0}, Namespace: namespace, ID: id,
 		})
 		data = rest
@@ -170,7 +171,7 @@ func (r *frameReader) readEvents(data []byte) error {
 	return nil
 }
 
-func (r *frameReader) intern(tag []byte) string {
+func (r *Reader) intern(tag []byte) string {
 	if r.tags == nil {
 		r.tags = map[string]string{}
 	}
@@ -182,10 +183,10 @@ func (r *frameReader) intern(tag []byte) string {
 	return known
 }
 
-// reset ends the life of the events.
-func (r *frameReader) reset() {
-	clear(r.events)
-	r.events = r.events[:0]
+// Reset ends the life of the events.
+func (r *Reader) Reset() {
+	clear(r.Events)
+	r.Events = r.Events[:0]
 	clear(r.tags)
 	r.batch.Reset()
 }

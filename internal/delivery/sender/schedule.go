@@ -1,4 +1,4 @@
-package delivery
+package sender
 
 import (
 	"fmt"
@@ -45,7 +45,7 @@ func (p *partition) writing(rank int) bool {
 }
 
 // schedule starts the writes that are due, and sets the timer for the next. The caller holds the lock.
-func (s *sender) schedule() {
+func (s *Sender) schedule() {
 	if s.phase == stopped {
 		return
 	}
@@ -56,8 +56,9 @@ func (s *sender) schedule() {
 	if len(s.candidates) > 0 || len(s.writes) >= maxWrites {
 		return
 	}
-	s.listPutOff = !s.dueOrWake(later(s.listAgain, now), now)
+	s.listPutOff = s.listAgain.After(now)
 	if s.listPutOff {
+		s.wakeAt(s.listAgain, now)
 		return
 	}
 	s.candidates = s.queue.AppendWaiting(s.candidates)
@@ -69,17 +70,17 @@ func (s *sender) schedule() {
 }
 
 // waitingSince orders the candidates. A failing partition goes behind the others at each failure.
-func (s *sender) waitingSince(w queue.Waiting) time.Time {
+func (s *Sender) waitingSince(w queue.Waiting) time.Time {
 	if p := s.partitions[w.Partition]; p != nil && p.retry[0].failing() {
 		return p.retry[0].next
 	}
 	return w.Since
 }
 
-func (s *sender) startCandidates(now time.Time) {
+func (s *Sender) startCandidates(now time.Time) {
 	for len(s.candidates) > 0 && len(s.writes) < maxWrites {
 		w := s.candidates[0]
-		if len(s.writes) >= minWrites && s.core.memory.Free() < w.FirstSize*writeCost {
+		if len(s.writes) >= minWrites && s.shared.Memory.Free() < w.FirstSize*writeCost {
 			return
 		}
 		s.candidates = s.candidates[1:]
@@ -87,23 +88,22 @@ func (s *sender) startCandidates(now time.Time) {
 		if p == nil {
 			p = &partition{retry: make([]backoff, len(s.chain))}
 		}
-		if !p.writing(0) && s.dueOrWake(s.ownDue(w, p, now), now) {
-			s.startWrite(w.Partition, p, 0, now)
+		if !p.writing(0) {
+			due := s.ownDue(w, p, now)
+			s.wakeAt(due, now)
+			if reached(due, now) {
+				s.startWrite(w.Partition, p, 0, now)
+			}
 		}
 		s.divert(w, p, now)
 	}
 }
 
-// dueOrWake reports whether a time has come. If it has not, schedule runs again then. The zero time never comes.
-func (s *sender) dueOrWake(due, now time.Time) bool {
-	if due.After(now) {
-		s.wakeAt(due, now)
-	}
-	return !due.IsZero() && !due.After(now)
-}
+// reached reports whether a time has come. The zero time never does.
+func reached(due, now time.Time) bool { return !due.IsZero() && !due.After(now) }
 
 // ownDue returns when a partition should next be written to its own output.
-func (s *sender) ownDue(w queue.Waiting, p *partition, now time.Time) time.Time {
+func (s *Sender) ownDue(w queue.Waiting, p *partition, now time.Time) time.Time {
 	retry := &p.retry[0]
 	switch {
 	case s.phase == diverting || s.phase == finishing && retry.failing():
@@ -121,7 +121,7 @@ func (s *sender) ownDue(w queue.Waiting, p *partition, now time.Time) time.Time 
 	return w.Since.Add(linger)
 }
 
-func (s *sender) runningRetries() (count int) {
+func (s *Sender) runningRetries() (count int) {
 	for w := range s.writes {
 		if w.isRetry {
 			count++
@@ -131,12 +131,15 @@ func (s *sender) runningRetries() (count int) {
 }
 
 // divert starts a write to the first secondary that can be tried, if all before it are given up on.
-func (s *sender) divert(w queue.Waiting, p *partition, now time.Time) {
+func (s *Sender) divert(w queue.Waiting, p *partition, now time.Time) {
 	for rank := 1; rank < len(s.chain) && s.phase != finishing; rank++ {
-		if !s.dueOrWake(s.givenUpAt(w, p, rank-1, now), now) {
+		givenUp := s.givenUpAt(w, p, rank-1, now)
+		s.wakeAt(givenUp, now)
+		if !reached(givenUp, now) {
 			return
 		}
-		if !p.writing(rank) && s.dueOrWake(later(p.retry[rank].next, now), now) {
+		s.wakeAt(p.retry[rank].next, now)
+		if !p.writing(rank) && !p.retry[rank].next.After(now) {
 			s.startWrite(w.Partition, p, rank, now)
 			return
 		}
@@ -144,7 +147,7 @@ func (s *sender) divert(w queue.Waiting, p *partition, now time.Time) {
 }
 
 // givenUpAt returns when a partition's records start to pass by the target of that rank in the chain.
-func (s *sender) givenUpAt(w queue.Waiting, p *partition, rank int, now time.Time) time.Time {
+func (s *Sender) givenUpAt(w queue.Waiting, p *partition, rank int, now time.Time) time.Time {
 	retry := &p.retry[rank]
 	switch {
 	case s.phase == diverting && (rank == 0 || retry.failing()):
@@ -161,10 +164,12 @@ func (s *sender) givenUpAt(w queue.Waiting, p *partition, rank int, now time.Tim
 
 // reportOverdue takes a target for down once a write has had no answer within flush_timeout.
 // The write goes on, and a late answer counts, unless the output has been given other settings since.
-func (s *sender) reportOverdue(now time.Time) {
-	timeout := s.core.flushTimeout()
+func (s *Sender) reportOverdue(now time.Time) {
+	timeout := s.shared.FlushTimeout()
 	for w := range s.writes {
-		if !s.dueOrWake(w.started.Add(timeout), now) {
+		due := w.started.Add(timeout)
+		s.wakeAt(due, now)
+		if !reached(due, now) {
 			continue
 		}
 		if s.isReplaced(w) {
@@ -179,12 +184,13 @@ func (s *sender) reportOverdue(now time.Time) {
 	}
 }
 
-func (s *sender) isReplaced(w *write) bool {
+func (s *Sender) isReplaced(w *write) bool {
 	return w.rank >= len(s.chain) || s.chain[w.rank].connection != w.target.connection
 }
 
-func (s *sender) wakeAt(due, now time.Time) {
-	if s.timerDue.After(now) && !s.timerDue.After(due) {
+// wakeAt has schedule run again at due, if that is still to come.
+func (s *Sender) wakeAt(due, now time.Time) {
+	if !due.After(now) || s.timerDue.After(now) && !s.timerDue.After(due) {
 		return
 	}
 	s.timerDue = due
@@ -201,14 +207,14 @@ func (s *sender) wakeAt(due, now time.Time) {
 }
 
 // writeSize returns how many bytes of frames a partition's next write may take.
-func (s *sender) writeSize(p *partition, rank int) int64 {
+func (s *Sender) writeSize(p *partition, rank int) int64 {
 	size := int64(usualWrite)
 	if p.retry[rank].failing() {
 		size = batchSize // most likely it fails again
 	} else if p.slow {
 		size = largestWrite
 	}
-	return max(min(size, s.core.memory.Free()/(4*writeCost)), batchSize)
+	return max(min(size, s.shared.Memory.Free()/(4*writeCost)), batchSize)
 }
 
 func later(a, b time.Time) time.Time {

@@ -1,4 +1,4 @@
-package delivery
+package sender
 
 import (
 	"context"
@@ -12,18 +12,15 @@ import (
 
 const (
 	tidyInterval = time.Second
-	// roomWait is the longest that a flush waits for a full queue that is draining. Fluent Bit would
-	// take seconds to bring a refused chunk back.
-	roomWait = 250 * time.Millisecond
 	// forgetAfter is how long a partition with nothing to send is remembered as failing or slow.
 	forgetAfter = 10 * time.Minute
 )
 
-// sender empties one output's queue. It has no goroutine of its own: schedule runs whenever a flush,
+// Sender empties one output's queue. It has no goroutine of its own: schedule runs whenever a flush,
 // the end of a write or a timer may have made another write possible.
-type sender struct {
+type Sender struct {
 	name    string
-	core    *Core
+	shared  *Shared
 	queue   *queue.Queue
 	scope   telemetry.Scope
 	metrics senderMetrics
@@ -34,7 +31,7 @@ type sender struct {
 
 	// mu guards what follows. It is taken before the queue's lock, and never held during a write.
 	mu         sync.Mutex
-	chain      []*target // the output, then its secondaries
+	chain      []*Target // the output, then its secondaries
 	phase      phase
 	ctx        context.Context // of the writes that start now
 	cancel     context.CancelFunc
@@ -58,10 +55,11 @@ type sender struct {
 	changed          chan struct{} // closed and replaced when a write ends, if there are waiters
 }
 
-func (c *Core) newSender(name string) (*sender, error) {
-	scope := c.scope.With("output", name)
-	s := &sender{
-		name: name, core: c, scope: scope, metrics: newSenderMetrics(c.scope.Metrics, name), loaded: make(chan struct{}),
+// NewSender opens the queue of the output with that name. SetChain and Start follow.
+func (c *Shared) NewSender(name string) (*Sender, error) {
+	scope := c.Scope.With("output", name)
+	s := &Sender{
+		name: name, shared: c, scope: scope, metrics: newSenderMetrics(c.Scope.Metrics, name), loaded: make(chan struct{}),
 		fullLog:    scope.Trouble("the queue is full, so chunks for this output wait in Fluent Bit"),
 		divertLog:  scope.Nuisance("records are going to the secondary"),
 		dropLog:    scope.Trouble("the queue is full, so its oldest records are dropped"),
@@ -71,7 +69,7 @@ func (c *Core) newSender(name string) (*sender, error) {
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	options := queue.Options{
-		Sync: c.options.Sync, Memory: c.memory, Aborted: c.options.Journal.Aborted, Urgent: c.options.Reloading,
+		Sync: c.Sync, Memory: c.Memory, Aborted: c.Aborted, Urgent: c.Reloading,
 		OnError: func(cause error) { s.diskLog.Fail(cause) },
 		OnDamage: func(cause error, records int) {
 			s.metrics.damagedFrames.Inc()
@@ -80,21 +78,21 @@ func (c *Core) newSender(name string) (*sender, error) {
 			s.damageLog.Fail(cause)
 		},
 	}
-	if c.options.QueueDir != nil {
-		options.Dir = c.options.QueueDir(name)
+	if c.QueueDir != nil {
+		options.Dir = c.QueueDir(name)
 	}
 	var err error
 	s.queue, err = queue.Open(options)
 	return s, err
 }
 
-// setChain gives the sender its output and that output's secondaries. Writes that run are not disturbed.
-func (s *sender) setChain(chain []*target) {
+// SetChain gives the sender its output and that output's secondaries. Writes that run are not disturbed.
+func (s *Sender) SetChain(chain []*Target) {
 	s.queue.SetLimit(chain[0].QueueLimit)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for rank, t := range chain {
-		t.hold()
+		t.Hold()
 		// A corrected address gets the backlog at once.
 		changed := rank >= len(s.chain) || s.chain[rank].connection != t.connection
 		for _, p := range s.partitions {
@@ -106,25 +104,51 @@ func (s *sender) setChain(chain []*target) {
 		}
 	}
 	for _, t := range s.chain {
-		t.release()
+		t.Release()
 	}
 	s.chain = chain
 	s.schedule()
 }
 
-func (s *sender) status() Status {
+// Status is one output's state.
+type Status struct {
+	Name string
+	queue.Stats
+	Full bool
+}
+
+// Name returns the output's name.
+func (s *Sender) Name() string { return s.name }
+
+// Queue returns the queue, for looking at it.
+func (s *Sender) Queue() *queue.Queue { return s.queue }
+
+// AwaitLoaded returns the number of records that earlier runs left, once they are counted or the sender has stopped.
+func (s *Sender) AwaitLoaded() int {
+	<-s.loaded
+	return s.backlog
+}
+
+// AwaitEmpty waits up to limit for the queue to empty, and reports whether it has.
+func (s *Sender) AwaitEmpty(limit time.Duration) bool { return s.await(limit, s.queue.Empty) }
+
+// RefreshGauges sets the queue's gauges.
+func (s *Sender) RefreshGauges() { s.metrics.show(s.Status()) }
+
+// Status returns the output's state.
+func (s *Sender) Status() Status {
 	return Status{Name: s.name, Stats: s.queue.Stats(), Full: s.queue.Full() != nil && !s.queue.Empty()}
 }
 
-// stalledFor returns how long nothing has left the queue, counting from since at the earliest.
-func (s *sender) stalledFor(since time.Time) time.Duration {
+// StalledFor returns how long nothing has left the queue, counting from since at the earliest.
+func (s *Sender) StalledFor(since time.Time) time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return time.Since(later(since, s.progress))
 }
 
-// start takes over an inherited queue, which may be nil, and reads the backlog in the background.
-func (s *sender) start(inherited *queue.Queue) {
+// Start takes over an inherited queue, which may be nil, and reads the backlog in the background.
+func (s *Sender) Start(inherited *queue.Queue) {
 	if inherited != nil {
 		s.metrics.enter(inherited.Stats().Records)
 		s.queue.Adopt(inherited)
@@ -142,7 +166,7 @@ func (s *sender) start(inherited *queue.Queue) {
 	})
 }
 
-func (s *sender) load(ctx context.Context) bool {
+func (s *Sender) load(ctx context.Context) bool {
 	failures := s.scope.Trouble("cannot read the queue, so nothing is sent from it")
 	for {
 		records, err := s.queue.Load(ctx)
@@ -163,94 +187,25 @@ func (s *sender) load(ctx context.Context) bool {
 }
 
 // locked runs change under the lock, which a panic then cannot leave held.
-func (s *sender) locked(change func()) {
+func (s *Sender) locked(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change()
 }
 
 // after runs work in a guarded goroutine, once delay has passed.
-func (s *sender) after(delay time.Duration, work func()) *time.Timer {
+func (s *Sender) after(delay time.Duration, work func()) *time.Timer {
 	return time.AfterFunc(delay, func() {
 		_ = s.scope.Guard(func() error { work(); return nil }) // Guard has logged it
 	})
 }
 
-// mustRefuse reports whether a chunk would have to wait in a full queue. An empty queue always takes
-// one, so that an output that works is never cut off by another's use of the disk or the memory.
-func (s *sender) mustRefuse(t *target) bool {
-	if s.queue.Empty() {
-		return false
-	}
-	return s.queue.Full() != nil && (!t.DropOldest || !s.queue.CanMakeRoom())
-}
-
-// awaitRoom gives a full queue a moment to drain, and reports whether it can now take a chunk.
-func (s *sender) awaitRoom(t *target, limit time.Duration) bool {
-	s.locked(func() {
-		if s.waitFailed || s.failing() && len(s.chain) == 1 {
-			limit = 0
-		}
-	})
-	if s.await(min(limit, roomWait), func() bool { return !s.mustRefuse(t) }) {
-		return true
-	}
-	s.locked(func() { s.waitFailed = true })
-	if cause := s.queue.Full(); cause != nil {
-		s.fullLog.Fail(cause)
-	}
-	return false
-}
-
-// append adds a chunk's frames to the queue. They are sent only after publish.
-func (s *sender) append(t *target, chunk uint64, frames []queue.Frame) []*queue.Entry {
-	if t.DropOldest {
-		s.dropWhileFull()
-	}
-	for _, frame := range frames {
-		s.metrics.enter(frame.Records)
-	}
-	return s.queue.Append(chunk, frames)
-}
-
-func (s *sender) dropWhileFull() {
-	// An output that works, or a secondary, is given a moment to make room without a loss.
-	full := func() bool { return s.queue.Full() != nil && !s.queue.Empty() && s.queue.CanMakeRoom() }
-	if !full() {
-		return
-	}
-	var patient bool
-	s.locked(func() { patient = !s.waitFailed && (!s.failing() || len(s.chain) > 1) })
-	if patient && s.await(roomWait, func() bool { return !full() }) {
-		return
-	}
-	s.locked(func() { s.waitFailed = true })
-	for cause := s.queue.Full(); cause != nil; cause = s.queue.Full() {
-		records, ok := s.dropOldest()
-		if !ok {
-			return
-		}
-		s.metrics.drop(s.metrics.overflowed, records)
-		s.dropLog.Fail(cause, "records", records)
-	}
-}
-
-func (s *sender) publish(entries []*queue.Entry) {
-	notable := s.queue.Publish(entries, batchSize)
-	s.locked(func() {
-		s.keepTidy()
-		if notable {
-			s.schedule()
-		}
-	})
-}
-
 // failing reports whether the output's latest word was a failure. The caller holds the lock.
-func (s *sender) failing() bool { return s.retriesFail }
+func (s *Sender) failing() bool { return s.retriesFail }
 
 // await waits until done, which runs under the lock, and reports whether that was within limit.
 // Meanwhile no write waits to fill its batch.
-func (s *sender) await(limit time.Duration, done func() bool) bool {
+func (s *Sender) await(limit time.Duration, done func() bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.waiters++
@@ -274,7 +229,7 @@ func (s *sender) await(limit time.Duration, done func() bool) bool {
 	return true
 }
 
-func (s *sender) notify() {
+func (s *Sender) notify() {
 	if s.waiters > 0 {
 		close(s.changed)
 		s.changed = make(chan struct{})
@@ -282,14 +237,14 @@ func (s *sender) notify() {
 }
 
 // keepTidy has the queue tidied each second, for as long as it needs that. An idle sender has no timer.
-func (s *sender) keepTidy() {
+func (s *Sender) keepTidy() {
 	if !s.tidying && s.phase == running {
 		s.tidying = true
 		s.tidyTimer = s.after(tidyInterval, s.tidy)
 	}
 }
 
-func (s *sender) tidy() {
+func (s *Sender) tidy() {
 	again := true
 	defer s.locked(func() {
 		s.tidying = false
@@ -305,7 +260,7 @@ func (s *sender) tidy() {
 		s.notify()
 	})
 	again = s.queue.Tidy()
-	s.core.noteSavedChunks()
+	s.shared.OnTidy()
 	if s.queue.Full() == nil {
 		s.fullLog.Recover("the queue has room again")
 		s.diskLog.Recover("the queue can be written again")
