@@ -63,6 +63,9 @@ type Finder struct {
 	valueEnd, elementEnd, authorityEnd, tokenEnd int
 	hostAt                                       int // the @ before the latest URL's host
 
+	// openKey counts down the texts that may still be lines of a private key whose first line came alone.
+	openKey int
+
 	hasEscapes bool // see escapes.go
 	unescaped  []byte
 	shifts     []shift
@@ -78,6 +81,9 @@ func (f *Finder) Refill() { f.matcher.Refill() }
 // It fails if a pattern takes too long; nothing is then known about the text.
 func (f *Finder) Find(text []byte) ([]Span, error) {
 	f.spans = f.spans[:0]
+	if f.openKey > 0 {
+		f.findKeyLine(text)
+	}
 	f.scan(text)
 	if f.hasEscapes {
 		f.scanUnescaped()

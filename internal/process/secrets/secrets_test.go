@@ -318,3 +318,18 @@ func BenchmarkGrowth(b *testing.B) {
 		}
 	}
 }
+
+func TestTheLinesOfAPrivateKeyThatComeOneByOne(t *testing.T) {
+	finder, full := NewFinder(usualRules()), strings.Repeat("aB3/", 16)
+	for i, c := range []struct {
+		text   string
+		secret bool
+	}{
+		{full, false}, {"-----BEGIN " + "PRIVATE KEY-----\n", true}, {"stdout", false}, {full + "\n", true}, {strings.Repeat("0a", 32), false},
+		{full + "aB3/aB", true}, {"aB3/aQ==", true}, {"-----END PRIVATE KEY-----", false}, {full, false},
+	} {
+		if spans, err := finder.Find([]byte(c.text)); err != nil || (len(spans) > 0) != c.secret {
+			t.Errorf("text %d, %q: found %v, %v", i, c.text, spans, err)
+		}
+	}
+}

@@ -213,5 +213,27 @@ func (f *Finder) readPrivateKey(start, i int) (int, int) {
 			return start, i + len(lastLine)
 		}
 	}
+	f.openKey = openKeyTexts
 	return start, trimLineEnd(f.text, start, len(f.text))
+}
+
+// openKeyTexts reaches past the longest key's lines, with the other fields and records between them.
+const openKeyTexts = 20_000
+
+// findKeyLine finds a text that is one line of a private key, as when each line is a record of its own.
+func (f *Finder) findKeyLine(text []byte) {
+	f.openKey--
+	line := bytes.TrimRight(text, "\r\n")
+	if hasPrefix(line, "-----END") {
+		f.openKey = 0
+		return
+	}
+	const shortest, longest = 64, 76
+	isFull := len(line) >= shortest && !bytes.Equal(line, bytes.ToLower(line)) // hexadecimal ids are as long
+	if len(line) > longest || !isFull && !bytes.HasSuffix(line, []byte("=")) {
+		return
+	}
+	if _, err := base64.RawStdEncoding.DecodeString(string(bytes.TrimRight(line, "="))); err == nil {
+		f.add(0, len(line), Tokens)
+	}
 }
