@@ -219,7 +219,7 @@ func TestWorkGrowsInStepWithTheSections(t *testing.T) {
 	}
 }
 
-func TestWaysThatMultiplyAreRefused(t *testing.T) {
+func TestHeavyWaysThatMultiplyAreRefused(t *testing.T) {
 	fork := func(to int) string {
 		return "<match>;@type copy;" + strings.Repeat(fmt.Sprintf("<store>;@type relabel;@label @L%d;</store>;", to), 2) + "</match>;"
 	}
