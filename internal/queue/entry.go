@@ -75,7 +75,7 @@ func (e *Entry) QueuedAt() time.Time { return time.Unix(0, e.queuedAt) }
 
 func (e *Entry) compress() {
 	if e.packed == nil {
-		e.packed = s2.Encode(GetBuffer(s2.MaxEncodedLen(len(e.cache))), e.cache)
+		e.packed = s2.EncodeSnappy(GetBuffer(s2.MaxEncodedLen(len(e.cache))), e.cache)
 	}
 }
 
