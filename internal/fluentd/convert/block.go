@@ -61,13 +61,20 @@ func (b *block) get(key string) *fluentd.Param {
 	case b.c.refused[param.Origin] != "":
 		b.errorf(param.Origin, "sluice refuses %s", b.c.refused[param.Origin])
 	default:
-		b.c.reportFallbacks(param.Origin, param.Value)
+		b.c.reportVariables(param.Origin, param.Value)
 		return param
 	}
 	return nil
 }
 
-func (c *converter) reportFallbacks(at config.Origin, value fluentd.Value) {
+// reportVariables says where a pipeline, unlike Fluentd, does not start without a variable.
+func (c *converter) reportVariables(at config.Origin, value fluentd.Value) {
+	if len(value.Fallbacks) == 0 && fluentd.HasVariable(value.Text) {
+		fluentd.ReplaceVariables(value.Text, func(name string) string {
+			c.notef(at, "${%s} must be set for the agent and for sluice check; Fluentd reads an unset variable as empty", name)
+			return ""
+		})
+	}
 	for _, fallback := range value.Fallbacks {
 		c.errorf(at, "${%s} has no default in a pipeline file; set the variable, or write the value", fallback.Key)
 	}

@@ -126,6 +126,37 @@ func TestConversions(t *testing.T) {
 			conf:    "<match>;@type label_router;<route>;@label @A;<match>;namespaces Shop;</match>;</route>;</match>;<label @A>;" + toStdout + "</label>",
 			failure: ":5: sluice refuses this <match>",
 		},
+		"a worker's sections come last": {
+			conf:     "<worker 0>;<match a>;" + toPeer + "</match>;</worker>;" + toStdout,
+			pipeline: []string{"outputs: - {name: stdout"}, note: ":2: this <match> (forward) is left out",
+		},
+		"workers whose tags differ": {
+			conf: "<worker 0>;<source>;@type tail;tag a;</source>;<match a>;" + toPeer + "</match>;</worker>;" +
+				"<worker 1>;<source>;@type tail;tag b;</source>;<match b>;@type stdout;</match>;</worker>",
+			pipeline: []string{"outputs: [forward]", "outputs: [stdout]"},
+		},
+		"a match that would take another worker's records": {
+			conf: "<worker 0>;<source>;@type tail;tag a;</source>;<match **>;" + toPeer + "</match>;</worker>;" +
+				"<worker 1>;<source>;@type tail;tag b;</source>;" + toStdout + "</worker>",
+			failure: ":6: this <match> is for one <worker>",
+		},
+		"a filter for one of the workers that share a source": {
+			conf:    "<system>;workers 2;</system>;<source>;@type forward;</source>;<worker 1>;<filter>;@type stdout;</filter>;</worker>",
+			failure: ":8: this <filter> is for one <worker>",
+		},
+		"kubernetes_metadata": {conf: filter("@type kubernetes_metadata;watch false"), note: "in the pipeline, and carry over watch"},
+		"a filter that would remove the metadata": {
+			conf:    "<filter>;@type parser;key_name log;format json;</filter>;" + filter("@type kubernetes_metadata"),
+			failure: ":1: this filter may remove the Kubernetes metadata",
+		},
+		"grep and maps":       {conf: filter("@type grep;regexp1 a b"), note: "a map or a list"},
+		"parser and metadata": {conf: filter("@type parser;key_name log;format json;reserve_data true"), note: "never replaces the Kubernetes metadata"},
+		"a variable":          {conf: `<match>;@type mongo;database d;host "#{ENV['PEER']}";</match>`, note: ":4: ${PEER} must be set"},
+		"service_discovery": {
+			conf:     "<match>;@type forward;<service_discovery>;@type static;<service>;host a;port 3;</service>;</service_discovery>;</match>",
+			pipeline: []string{"{host: a, port: 3}"},
+		},
+		"a BOM and CRLF":    {conf: "\ufeff<match a>\r;type stdout\r;</match>\r;", pipeline: []string{"{tags: [a]}", "path: '-'"}},
 		"a loop":            {conf: "<match>;@type relabel;</match>", failure: "records come back here"},
 		"an unknown filter": {conf: filter("@type geoip"), failure: ":1: the filter geoip", pipeline: []string{"# NOT CONVERTED: "}},
 		"an unknown output": {conf: "<match>;@type rewrite_tag_filter;</match>", failure: "the output rewrite_tag_filter"},

@@ -34,8 +34,6 @@ var filterAdvice = map[string]string{
 	"geoip":          "; see the geoip2 processor",
 	"dedot":          "; see the mongo output's replace_dot_in_key_with, or Replace_Dots of Fluent Bit's es output",
 	"tag_normaliser": "; see a route's tag",
-
-	"kubernetes_metadata": "; Fluent Bit's kubernetes filter, or the pipeline's kubernetes setting, attaches the metadata",
 }
 
 // stepsOf returns a filter's steps, for records that have been given tag, or "". If its pattern fits only
@@ -47,6 +45,9 @@ func (c *converter) stepsOf(r *rule, tag string, fits share) []step {
 	}
 	if _, known := r.stepsByTag[tag]; !known {
 		r.stepsByTag[tag] = c.convertFilter(c.open(r.Section), tag)
+		if r.plugin() == metadataFilter {
+			c.checkMetadataSurvives(r, tag)
+		}
 	}
 	steps := slices.Clone(r.stepsByTag[tag])
 	c.work += len(steps)
@@ -66,6 +67,8 @@ func (c *converter) convertFilter(b *block, tag string) []step {
 		b.skipRest()
 	case plugin == "grep":
 		steps = grep(b)
+	case plugin == metadataFilter:
+		kubernetesMetadata(b)
 	case plugin == "parser":
 		steps = parserFilter(b)
 	case plugin == "record_transformer":

@@ -31,6 +31,7 @@ func grep(b *block) []step {
 	if b.incomplete || reasons == nil {
 		return nil
 	}
+	b.c.notef(b.Origin, "grep finds nothing in a field that is a map or a list; Fluentd searches Ruby's text of it")
 	return []step{{kind: "drop", condition: anyOf(reasons...), settings: mapping()}}
 }
 

@@ -58,6 +58,10 @@ func parserFilter(b *block) []step {
 	b.noteKeys("sluice parses text that is not UTF-8 anyway, and logs failures once a minute", "replace_invalid_sequence", "suppress_parse_error_log", "ignore_key_not_exist")
 	p.format.noteKeys("sluice has one parser, with limits of its own", "json_parser", "stream_buffer_size", "timeout")
 
+	if p.mayWriteMetadata() {
+		b.c.notef(b.Origin, "a parsed key never replaces the Kubernetes metadata; in Fluentd it does, so a pod can pose as another")
+	}
+
 	keepsRecord := b.flag("reserve_data", false)
 	reportsFailure := b.flag("emit_invalid_record_to_error", true)
 	removesSource := b.flag("remove_key_name_field", false) || !keepsRecord
@@ -81,6 +85,14 @@ func parserFilter(b *block) []step {
 	}
 	saveTime, readTime := p.timeSteps(keepsRecord)
 	return slices.Concat(before, saveTime, []step{parsing}, after, readTime, p.typeSteps())
+}
+
+func (p *parser) mayWriteMetadata() bool {
+	isMetadata := func(key string) bool { return strings.HasPrefix(p.parsed(key)[0], "kubernetes") }
+	if p.into != nil {
+		return isMetadata("")
+	}
+	return p.pattern == "" || slices.ContainsFunc(p.captures, isMetadata)
 }
 
 // readFormat reads which parser is meant. It returns false after an error.

@@ -37,6 +37,7 @@ type rule struct {
 	*block
 	kind    ruleKind
 	pattern fluentd.Pattern
+	before  []*rule // of its scope
 	reached bool
 
 	stepsByTag  map[string][]step // a filter's, by the tag that a label_router has given, or ""
@@ -48,8 +49,7 @@ type rule struct {
 func (c *converter) readTopLevel() (sources []*block) {
 	c.main = &scope{Origin: c.root.Origin}
 	c.scopes = []*scope{c.main}
-	var read func(parent *fluentd.Section)
-	read = func(parent *fluentd.Section) {
+	read := func(parent *fluentd.Section) {
 		c.reportStrayParams(parent)
 		for _, section := range parent.Sections {
 			switch section.Name {
@@ -58,8 +58,9 @@ func (c *converter) readTopLevel() (sources []*block) {
 			case "system":
 				c.notef(section.Origin, "<system> is about Fluentd's process; see Fluent Bit's [SERVICE], and the output's Workers")
 			case "worker":
-				c.notef(section.Origin, "<worker>: its sections are read as if they stood outside it")
-				read(section)
+				if parent != c.root {
+					c.errorf(section.Origin, "a <worker> cannot be inside another")
+				}
 			case "label":
 				c.readLabel(section)
 			default:
@@ -68,6 +69,15 @@ func (c *converter) readTopLevel() (sources []*block) {
 		}
 	}
 	read(c.root)
+	// Wherever a <worker> stands, Fluentd puts its sections last.
+	workers := sectionsNamed(c.root, "worker")
+	for _, worker := range workers {
+		if c.exhausted() {
+			break
+		}
+		c.checkWorker(worker, workers)
+		read(worker)
+	}
 	return sources
 }
 
@@ -104,8 +114,8 @@ func (c *converter) readRule(into *scope, section *fluentd.Section) {
 		c.errorf(section.Origin, "the <%s> is left out: %v", section.Name, err)
 		return
 	}
-	c.reportFallbacks(section.Origin, section.Arg)
-	r := &rule{block: c.open(section), pattern: pattern}
+	c.reportVariables(section.Origin, section.Arg)
+	r := &rule{block: c.open(section), pattern: pattern, before: into.rules}
 	switch {
 	case section.Name == "match":
 		r.kind = matchRule
