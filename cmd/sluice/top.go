@@ -50,7 +50,7 @@ The arrow keys scroll, and q ends it. With --json, or without a terminal, it pri
 		},
 	}
 	meter.choice.addFlags(cmd)
-	cmd.Flags().BoolVar(&once, "once", false, "print the table once, with the rates of one second")
+	cmd.Flags().BoolVar(&once, "once", false, "print the table once")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print once, as one line of JSON for each instance")
 	return cmd
 }

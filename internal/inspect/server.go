@@ -28,6 +28,8 @@ type Instance struct {
 	Identity
 	Status func() *Status
 	Taps   *Taps
+	// Bursts may be nil.
+	Bursts *Bursts
 	// CheckFilter returns an error if a filter names a route or an output that there is not.
 	CheckFilter func(Filter) error
 	// Reloading reports whether a stop is that of a reload. It may be nil.
@@ -57,6 +59,9 @@ func Serve(path string, instance Instance, scope telemetry.Scope) (*Server, erro
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Server{instance: instance, scope: scope, path: path, listener: listener, stop: stop}
 	s.spawn(func() { s.accept(ctx) })
+	if instance.Bursts != nil {
+		s.spawn(func() { s.watchBursts(ctx) })
+	}
 	return s, nil
 }
 
@@ -87,6 +92,21 @@ func (s *Server) accept(ctx context.Context) {
 		s.admit(conn)
 		s.spawn(func() { s.serve(ctx, conn) })
 	}
+}
+
+func (s *Server) watchBursts(ctx context.Context) {
+	for ctx.Err() == nil {
+		s.instance.Bursts.poll(time.Now(), s.instance.Status)
+		pause(ctx, burstPollInterval)
+	}
+}
+
+func (s *Server) status() *Status {
+	status := s.instance.Status()
+	if s.instance.Bursts != nil {
+		s.instance.Bursts.setRates(status)
+	}
+	return status
 }
 
 // admit makes room by hanging up on the oldest client, so that those which hang shut nobody out.
@@ -144,7 +164,7 @@ func (s *Server) answer(ctx context.Context, conn net.Conn, out *json.Encoder) e
 		return errors.New("the request cannot be read; use sluice top or sluice tap")
 	}
 	if request.Tap == nil {
-		return out.Encode(Message{Status: s.instance.Status()})
+		return out.Encode(Message{Status: s.status()})
 	}
 	if err := s.instance.CheckFilter(*request.Tap); err != nil {
 		return err

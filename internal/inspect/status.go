@@ -13,6 +13,8 @@ type Status struct {
 	Time     time.Time `json:"time"`
 	Started  time.Time `json:"started"`
 	ConfigOK bool      `json:"config_ok"`
+	// RateSeconds is the time that the rates cover.
+	RateSeconds float64 `json:"rate_seconds"`
 
 	Namespaces []Namespace `json:"namespaces"`
 	// Unrouted are the namespaces with records that no route took, whether the default route or nothing did.
@@ -87,28 +89,51 @@ type Step struct {
 	LastError *telemetry.LastError `json:"last_error,omitempty"`
 }
 
-// SetRates fills in the rates since an earlier Status. They stay 0 if the instance has started anew.
+// SetRates fills in the rates since an earlier Status, unless the agent has given its own.
+// They stay 0 if the instance has started anew.
 func (s *Status) SetRates(earlier *Status) {
-	seconds := s.Time.Sub(earlier.Time).Seconds()
-	if seconds <= 0 || !s.Started.Equal(earlier.Started) {
-		return
+	if s.RateSeconds == 0 && s.Started.Equal(earlier.Started) {
+		s.setRatesBetween(earlier, s)
 	}
-	setRates(s.Namespaces, earlier.Namespaces, seconds, func(n *Namespace) *Flow { return &n.Flow })
-	setRates(s.Unrouted, earlier.Unrouted, seconds, func(u *Unrouted) *Flow { return &u.Flow })
-	setRates(s.Routes, earlier.Routes, seconds, func(r *Route) *Flow { return &r.Flow })
-	setRates(s.Outputs, earlier.Outputs, seconds, func(o *Output) *Flow { return &o.Flow })
 }
 
-func setRates[T any](now, earlier []T, seconds float64, flowOf func(*T) *Flow) {
-	before := map[string]Flow{}
-	for i := range earlier {
-		flow := flowOf(&earlier[i])
-		before[flow.Name] = *flow
+func (s *Status) setRatesBetween(from, to *Status) {
+	seconds := to.Time.Sub(from.Time).Seconds()
+	if seconds <= 0 {
+		return
 	}
-	for i := range now {
-		flow := flowOf(&now[i])
+	s.RateSeconds = seconds
+	before, after := from.flows(), to.flows()
+	for key, flow := range s.flows() {
+		var start, end Flow
+		if before[key] != nil {
+			start = *before[key]
+		}
+		if after[key] != nil {
+			end = *after[key]
+		}
 		// A total falls when a route or an output is removed and comes back.
-		flow.RecordsPerSecond = float64(max(flow.Records-before[flow.Name].Records, 0)) / seconds
-		flow.BytesPerSecond = float64(max(flow.Bytes-before[flow.Name].Bytes, 0)) / seconds
+		flow.RecordsPerSecond = float64(max(end.Records-start.Records, 0)) / seconds
+		flow.BytesPerSecond = float64(max(end.Bytes-start.Bytes, 0)) / seconds
 	}
+}
+
+type flowKey struct{ table, name string }
+
+func (s *Status) flows() map[flowKey]*Flow {
+	flows := map[flowKey]*Flow{}
+	add := func(table string, flow *Flow) { flows[flowKey{table, flow.Name}] = flow }
+	for i := range s.Namespaces {
+		add("namespaces", &s.Namespaces[i].Flow)
+	}
+	for i := range s.Unrouted {
+		add("unrouted", &s.Unrouted[i].Flow)
+	}
+	for i := range s.Routes {
+		add("routes", &s.Routes[i].Flow)
+	}
+	for i := range s.Outputs {
+		add("outputs", &s.Outputs[i].Flow)
+	}
+	return flows
 }

@@ -44,7 +44,8 @@ type Instance struct {
 	core    atomic.Pointer[delivery.Core]
 	socket  *inspect.Server // nil without a folder
 
-	taps inspect.Taps
+	taps   inspect.Taps
+	bursts inspect.Bursts
 
 	// mu guards what follows.
 	mu      sync.Mutex

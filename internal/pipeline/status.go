@@ -26,7 +26,7 @@ func (i *Instance) serveSocket() {
 	}
 	started := time.Now()
 	server, err := inspect.Serve(i.folder.Socket(), inspect.Instance{
-		Identity: identity, Taps: &i.taps, CheckFilter: i.checkFilter, Reloading: i.host.Reloading,
+		Identity: identity, Taps: &i.taps, Bursts: &i.bursts, CheckFilter: i.checkFilter, Reloading: i.host.Reloading,
 		Status: func() *inspect.Status { return i.status(started) },
 	}, i.scope)
 	if err != nil {

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"slices"
+	"time"
 
 	"sluice/internal/inspect"
 	"sluice/internal/record"
@@ -25,8 +26,10 @@ const (
 var tapMetadataKey = []byte("_metadata")
 
 // showToTaps has the pass show its records to the instance's taps, if it has any and this is no trial.
+// It also notes the flush, for the rates of sluice top.
 func (i *Instance) showToTaps(w *pass) {
 	if !w.trial {
+		i.bursts.NoteFlush(time.Now())
 		w.tapping.taps, w.tapping.instance = i.taps.Active(), i
 	}
 }
