@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"regexp"
@@ -99,5 +100,33 @@ func TestTheTerminalLibraryIsInNoPlugin(t *testing.T) {
 		if has := strings.Contains(string(packages), "tcell"); has != want {
 			t.Errorf("tcell is in %s: %v", folder, has)
 		}
+	}
+}
+
+func TestRatesCoverAWholeFlushPeriod(t *testing.T) {
+	config := stored("outputs: [{type: file, path: out.jsonl}]")
+	config.Service = []string{"Flush 5"}
+	g := startAgent(t, config)
+	for _, total := range []int64{100, 200} {
+		g.send("app", 100, from("shop", "x"))
+		testenv.Eventually(t, "a flush", func() bool { return g.statuses()[0].Outputs[0].Records == total })
+	}
+	testenv.Eventually(t, "the rate of the second flush", func() bool {
+		s := g.statuses()[0]
+		return s.RateSeconds > 2 && math.Round(s.RateSeconds*s.Namespaces[0].RecordsPerSecond) == 100
+	})
+}
+
+func TestErrorsOfStepsShowNoValue(t *testing.T) {
+	steps := []string{"convert, to: int", "parse_json", "date_parser", "grok, pattern: '^%{INT:n}$'", "decode_url"}
+	pipeline := "outputs: [{type: file, path: out.jsonl}]\nprocessors:\n"
+	for _, step := range steps {
+		pipeline += "  - {field: log, type: " + step + "}\n"
+	}
+	g := startAgent(t, stored(pipeline+"  - {type: modify, compute: {n: int(log)}}\n  - {type: drop, if: 'int(log) > 1'}\n  - {type: redact}"))
+	g.send("app", 1, from("shop", "password=hunter2%zz"))
+	testenv.Eventually(t, "the record", func() bool { return g.statuses()[0].Outputs[0].Records == 1 })
+	if table := g.run("top", "--once"); strings.Contains(table, "hunter2") || !strings.Contains(table, "convert (1 failed)") {
+		t.Errorf("a failure is missing, or shows the record's text:\n%s", table)
 	}
 }
