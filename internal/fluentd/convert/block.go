@@ -67,19 +67,6 @@ func (b *block) get(key string) *fluentd.Param {
 	return nil
 }
 
-// reportVariables says where a pipeline, unlike Fluentd, does not start without a variable.
-func (c *converter) reportVariables(at config.Origin, value fluentd.Value) {
-	if len(value.Fallbacks) == 0 && fluentd.HasVariable(value.Text) {
-		fluentd.ReplaceVariables(value.Text, func(name string) string {
-			c.notef(at, "${%s} must be set for the agent and for sluice check; Fluentd reads an unset variable as empty", name)
-			return ""
-		})
-	}
-	for _, fallback := range value.Fallbacks {
-		c.errorf(at, "${%s} has no default in a pipeline file; set the variable, or write the value", fallback.Key)
-	}
-}
-
 // require is get for a parameter that must be there.
 func (b *block) require(key string) *fluentd.Param {
 	if !b.has(key) {

@@ -35,6 +35,7 @@ func File(path string) (Result, error) {
 	if err != nil {
 		return Result{}, errors.New(printable(err.Error()))
 	}
+	applyDefaults(root)
 	refused := map[config.Origin]string{}
 	for round := 1; ; round++ {
 		c := newConverter(root, refused)

@@ -149,6 +149,13 @@ func TestConversions(t *testing.T) {
 			conf:    "<filter>;@type parser;key_name log;format json;</filter>;" + filter("@type kubernetes_metadata"),
 			failure: ":1: this filter may remove the Kubernetes metadata",
 		},
+		"the default of an unset variable": {
+			conf:     `<match>;@type mongo;database "#{ENV['SLUICE_UNSET'] || 'logs'}";host "#{ENV['PEER']}";</match>`,
+			pipeline: []string{"database: logs", "${PEER}"}, failure: ":3: ${SLUICE_UNSET} has no default",
+		},
+		"a default that turns TLS off": {
+			conf: `<match>;@type mongo;database d;ssl "#{ENV['SLUICE_UNSET'] || false}";</match>`, failure: ":4: ${SLUICE_UNSET} has no default",
+		},
 		"grep and maps":       {conf: filter("@type grep;regexp1 a b"), note: "a map or a list"},
 		"parser and metadata": {conf: filter("@type parser;key_name log;format json;reserve_data true"), note: "never replaces the Kubernetes metadata"},
 		"a variable":          {conf: `<match>;@type mongo;database d;host "#{ENV['PEER']}";</match>`, note: ":4: ${PEER} must be set"},

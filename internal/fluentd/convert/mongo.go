@@ -68,7 +68,8 @@ func (c *converter) mongoAddress(b *block, settings *yaml.Node) {
 	}
 	b.copy(settings, "replica_set", "read", "write_concern")
 	b.copyFlags(settings, "journaled")
-	if ssl := b.Param("ssl"); ssl == nil || !ssl.Ruby && !fluentd.HasVariable(ssl.Text) && !fluentd.Bool(ssl.Text) {
+	ssl := b.get("ssl")
+	if !b.has("ssl") || ssl != nil && !fluentd.HasVariable(ssl.Text) && !fluentd.Bool(ssl.Text) {
 		b.get("ssl")
 		b.noteKeys("no effect without ssl", sslKeys...)
 		return

@@ -56,6 +56,11 @@ func (c *converter) entries(sources []*block) []*entry {
 		entries[0].flow = flow{isShared: true, isLast: true}
 		return entries
 	}
+	for _, source := range sources {
+		if tag := source.Param("tag"); tag != nil {
+			c.reportVariables(tag.Origin, tag.Value)
+		}
+	}
 	c.separate(entries)
 	return slices.DeleteFunc(entries, func(e *entry) bool { return e.scope == nil })
 }
