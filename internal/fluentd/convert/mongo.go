@@ -70,7 +70,6 @@ func (c *converter) mongoAddress(b *block, settings *yaml.Node) {
 	b.copyFlags(settings, "journaled")
 	ssl := b.get("ssl")
 	if !b.has("ssl") || ssl != nil && !fluentd.HasVariable(ssl.Text) && !fluentd.Bool(ssl.Text) {
-		b.get("ssl")
 		b.noteKeys("no effect without ssl", sslKeys...)
 		return
 	}
