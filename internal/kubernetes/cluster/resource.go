@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"sync"
@@ -20,7 +19,6 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"sluice/internal/telemetry"
 	"sluice/internal/version"
@@ -197,28 +195,4 @@ func (r *Resource) newRequest(options metav1.ListOptions) (*rest.Request, error)
 	options.FieldSelector = r.selector.String()
 	// Retries are the reflector's, with its back-off.
 	return client.Get().Resource(r.name).VersionedParams(&options, metav1.ParameterCodec).MaxRetries(0), nil
-}
-
-// loadConfig reads a kubeconfig file, or with an empty path the pod's service account. Neither ever
-// falls back on the other, on KUBECONFIG or on a default address.
-func loadConfig(kubeconfig string) (*rest.Config, error) {
-	if kubeconfig == "" {
-		config, err := rest.InClusterConfig()
-		if errors.Is(err, rest.ErrNotInCluster) {
-			return nil, errors.New("not running in a pod, since KUBERNETES_SERVICE_HOST is not set; outside a cluster, set kubeconfig")
-		}
-		return config, err
-	}
-	file, err := clientcmd.LoadFromFile(kubeconfig)
-	if err != nil {
-		return nil, fmt.Errorf("kubeconfig: %w", err)
-	}
-	if err := clientcmd.ResolveLocalPaths(file); err != nil {
-		return nil, fmt.Errorf("kubeconfig: %w", err)
-	}
-	config, err := clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
-	if err != nil {
-		return nil, fmt.Errorf("kubeconfig %s: %w", kubeconfig, err)
-	}
-	return config, nil
 }
