@@ -25,6 +25,7 @@ pipeline:
       tag: kube
       path: /var/log/containers/*.log
       path_key: file
+      offset_key: offset
       db: ${STATE_DIR}/tail.db
       db.locking: true
       read_from_head: on
@@ -53,6 +54,7 @@ pipeline:
         kubernetes:
           node_name: ${NODE_NAME}
           path_key: file
+          offset_key: offset
           multiline: [java, python, go]
         outputs:
           - name: tenants

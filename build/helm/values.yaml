@@ -77,6 +77,7 @@ config:
         Tag               kube
         Path              /var/log/containers/*.log
         Path_Key          file
+        Offset_Key        offset
         DB                /var/lib/sluice/tail.db
         DB.locking        true
         Read_from_Head    On
@@ -108,6 +109,7 @@ config:
       kubernetes:
         node_name: ${NODE_NAME}
         path_key: file
+        offset_key: offset
         multiline: [java, python, go]
       throttle:
         default: {group_by: [kubernetes.namespace_name], bucket_size: 60000, duration: 60s, clock: event}

@@ -23,6 +23,8 @@ type container struct {
 	lastLine   []byte
 	lastDigest lineDigest
 	lastHeard  time.Time
+	// readUntil is the offset after the line that arrived last, or 0 if none has come with an offset.
+	readUntil int64
 
 	// awaitedUntil ends the wait for the pod, during which pieces are only kept. It is zero afterwards.
 	awaitedUntil time.Time

@@ -28,6 +28,7 @@ func parseStream(name []byte) (id streamID, ok bool) {
 type piece struct {
 	time    time.Time
 	readAt  int64 // when Fluent Bit read it, in nanoseconds; 0 if it is from an earlier run
+	span    span
 	text    []byte
 	stream  streamID
 	partial bool // the printed line goes on in the stream's next piece

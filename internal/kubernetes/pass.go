@@ -54,8 +54,8 @@ func (p *pass) readLines() {
 
 // readLine reports whether the record is a container's line, which its stream has then taken.
 func (p *pass) readLine(r *record.Record, file []byte) bool {
-	view, pathKey := r.View(), p.stage.settings.PathKey
-	var log, parsedStream record.Value
+	view, settings := r.View(), p.stage.settings
+	var log, parsedStream, offset record.Value
 	extras := 0
 	for i := range view.Fields() {
 		switch f := &view.Fields()[i]; string(f.Key) {
@@ -67,9 +67,12 @@ func (p *pass) readLine(r *record.Record, file []byte) bool {
 			parsedStream = f.Value
 		case "kubernetes_namespace":
 		default:
-			if pathKey != "" && string(f.Key) == pathKey {
+			switch {
+			case isField(f.Key, settings.PathKey):
 				file, _ = f.Value.Text()
-			} else {
+			case isField(f.Key, settings.OffsetKey):
+				offset = f.Value
+			default:
 				extras++
 			}
 		}
@@ -115,20 +118,26 @@ func (p *pass) readLine(r *record.Record, file []byte) bool {
 	s.lastHeard, c.lastHeard = p.now, p.now
 	if parsedStream == nil {
 		c.lastLine = line
+		if start, known := offset.Int(); known {
+			next.span = c.place(s, start, line)
+		}
 	}
 	s.add(p, &next)
 	return true
 }
 
+// isField reports whether the key is the name that a setting gives, if it gives one.
+func isField(key []byte, name string) bool { return name != "" && string(key) == name }
+
 // encodeExtras returns a map of the fields that readLine has no use for.
 func (p *pass) encodeExtras(view *record.View, count int) record.Value {
-	pathKey := p.stage.settings.PathKey
+	settings := p.stage.settings
 	p.joined = msgp.AppendMapHeader(p.joined[:0], uint32(count))
 	for _, f := range view.Fields() {
 		switch string(f.Key) {
 		case "log", "stream", "kubernetes_namespace":
 		default:
-			if pathKey == "" || string(f.Key) != pathKey {
+			if !isField(f.Key, settings.PathKey) && !isField(f.Key, settings.OffsetKey) {
 				p.joined = append(msgp.AppendStringFromBytes(p.joined, f.Key), f.Value...)
 			}
 		}

@@ -21,6 +21,7 @@ type Settings struct {
 	NodeName        string      `key:"node_name,required" doc:"The node that the agent runs on. Only its pods are watched."`
 	Kubeconfig      config.File `key:"kubeconfig" doc:"A kubeconfig file, for use outside a cluster. By default the pod's service account is used."`
 	PathKey         string      `key:"path_key" doc:"The field that holds the log file's path, as tail's Path_Key names it. It is removed. Without it, the file's name is read from the tag."`
+	OffsetKey       string      `key:"offset_key" doc:"The field that holds the line's offset in its file, as tail's Offset_Key names it. It is removed. With it, only lines that were neighbours are joined, in whatever order chunks come."`
 	Annotations     bool        `key:"annotations" default:"false" doc:"Attach the pod's annotations."`
 	NamespaceLabels bool        `key:"namespace_labels" default:"true" doc:"Attach kubernetes_namespace, with the namespace's name and labels."`
 	Multiline       []Multiline `key:"multiline" doc:"The kinds of record that span lines: java, python, go, or a map with start."`
@@ -47,26 +48,36 @@ func (m *Multiline) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// check reads path_key, and reports what decoding cannot know.
+// check reads the names of fields, and reports what decoding cannot know.
 func (s *Settings) check() {
 	if at := s.At.Key("node_name"); at.Kind() == config.Scalar && strings.TrimSpace(s.NodeName) == "" {
 		at.Errorf("is empty; in a pod, fill a variable from the field spec.nodeName")
 	}
-	if s.PathKey != "" {
-		key, err := record.ParseKey(s.PathKey)
-		if err != nil {
-			s.At.Key("path_key").Errorf("%v", err)
-		}
-		s.PathKey = key
-	}
-	if s.PathKey == "log" {
-		s.At.Key("path_key").Errorf("cannot be log, which holds the line")
+	s.PathKey = parseFieldName(s.At.Key("path_key"), s.PathKey)
+	s.OffsetKey = parseFieldName(s.At.Key("offset_key"), s.OffsetKey)
+	if s.OffsetKey != "" && s.OffsetKey == s.PathKey {
+		s.At.Key("offset_key").Errorf("cannot be the same field as path_key")
 	}
 	if s.Kubeconfig != "" {
 		if _, err := os.Stat(string(s.Kubeconfig)); err != nil {
 			s.At.Key("kubeconfig").Warnf("%v; until it can be read, records get no labels", err)
 		}
 	}
+}
+
+// parseFieldName reads a setting that names one of tail's fields, or is empty.
+func parseFieldName(at config.Node, text string) string {
+	if text == "" {
+		return ""
+	}
+	name, err := record.ParseKey(text)
+	if err != nil {
+		at.Errorf("%v", err)
+	}
+	if name == "log" {
+		at.Errorf("cannot be log, which holds the line")
+	}
+	return name
 }
 
 // multilineChooser knows which entries of multiline are for which containers.

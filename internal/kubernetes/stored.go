@@ -123,12 +123,13 @@ func (s *Stage) waitingEntries() (entries []spool.Entry) {
 }
 
 // appendPieces encodes a run of one stream's pieces as a sequence of msgpack values: the tag and the
-// file, and then for each piece its time, stream, whether it is partial, text, extra fields and metadata.
+// file, and then for each piece its time, span, stream, whether it is partial, text, extra fields and metadata.
 func appendPieces(dst []byte, key containerKey, pieces []piece) []byte {
 	dst = msgp.AppendString(msgp.AppendString(dst, key.tag), key.file)
 	for i := range pieces {
 		p := &pieces[i]
 		dst = record.AppendDate(dst, p.time)
+		dst = msgp.AppendInt64(msgp.AppendInt64(dst, p.span.start), p.span.end)
 		dst = msgp.AppendString(dst, p.stream.String())
 		dst = msgp.AppendBool(dst, p.partial)
 		dst = msgp.AppendStringFromBytes(dst, p.text)
@@ -159,11 +160,13 @@ func readPieces(data []byte) (key containerKey, pieces []piece, err error) {
 	key = containerKey{tag: string(next().AsText()), file: string(next().AsText())}
 	for len(data) > 0 {
 		var p piece
-		var valid [4]bool
+		var valid [6]bool
 		p.time, valid[0] = next().Date()
-		p.stream, valid[1] = parseStream(next().AsText())
-		p.partial, valid[2] = next().Bool()
-		p.text, valid[3] = next().Text()
+		p.span.start, valid[1] = next().Int()
+		p.span.end, valid[2] = next().Int()
+		p.stream, valid[3] = parseStream(next().AsText())
+		p.partial, valid[4] = next().Bool()
+		p.text, valid[5] = next().Text()
 		p.extra, p.metadata = optionalMap(), optionalMap()
 		if slices.Contains(valid[:], false) {
 			return key, nil, errBadPieces

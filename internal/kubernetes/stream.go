@@ -33,6 +33,7 @@ type stream struct {
 	textBytes int // of pieces, with a byte for each line break
 	memory    int // of pieces
 	lastHeard time.Time
+	spanStart int64 // of the next piece, if the file's lines go on in order
 
 	// The first saved pieces are in the spool, and in memory of their own. The others point into a batch.
 	saved int
@@ -66,6 +67,9 @@ func (s *stream) add(p *pass, next *piece) {
 		s.keep(next)
 		s.release(p)
 		return
+	}
+	if len(s.pieces) > 0 && !next.follows(&s.pieces[len(s.pieces)-1]) {
+		s.release(p)
 	}
 	// A trace that grows too long is split between two lines, and only a single line within itself.
 	if s.textBytes+len(next.text) > maxRecordBytes {

@@ -136,6 +136,7 @@ func (p *pass) releaseLargest() {
 func (p *pass) save(number uint64) error {
 	spool := p.stage.spool
 	for _, st := range p.touched {
+		st.extendLastSpan()
 		fresh := st.pieces[st.saved:]
 		for i := range fresh {
 			f := &fresh[i]

@@ -83,7 +83,7 @@ func TestRecordsEqualThoseOfFluentBitsOwnChain(t *testing.T) {
 
 	const settings = "annotations: on, allow_exclude: on, multiline: [java, python, go]"
 	for _, setup := range []struct{ tail, settings string }{
-		{"    Tag kube\n    Path_Key file\n", settings + ", path_key: file"},
+		{"    Tag kube\n    Path_Key file\n    Offset_Key offset\n", settings + ", path_key: file, offset_key: offset"},
 		{"    Tag kube.*\n", settings},
 	} {
 		receiver := forwardtest.Start(t)

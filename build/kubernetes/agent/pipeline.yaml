@@ -3,6 +3,7 @@ metrics_listen: ":2021"
 kubernetes:
   node_name: ${NODE_NAME}
   path_key: file
+  offset_key: offset
   multiline: [java, python, go]
 default_tag: kube.$kubernetes['namespace_name']
 processors:
