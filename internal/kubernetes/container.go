@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"os"
 	"slices"
 	"time"
 
@@ -14,7 +15,10 @@ type containerKey struct{ tag, file string }
 // container is the state of one log file.
 type container struct {
 	containerKey
-	names   record.ContainerLog
+	names record.ContainerLog
+	// linkedPodID is the pod whose folder the file links to, as the kubelet's do. It is empty for any other file.
+	linkedPodID string
+
 	streams [2]stream
 	used    bool // a line has come since the last sweep
 
@@ -43,6 +47,9 @@ func newContainer(key containerKey, awaitedUntil time.Time) *container {
 		return nil
 	}
 	c := &container{containerKey: key, names: names, awaitedUntil: awaitedUntil}
+	target, _ := os.Readlink(c.path()) // a file that is gone or is no link names no pod
+	linked, _ := record.ParseContainerLog(target)
+	c.linkedPodID = linked.PodID
 	for id := range c.streams {
 		c.streams[id] = stream{container: c, id: streamID(id)}
 	}
@@ -117,7 +124,7 @@ func (p *pass) endWait(c *container) {
 func (p *pass) describe(c *container) {
 	settings := p.stage.settings
 	c.cacheVersion = p.stage.cache.Version()
-	pod, namespace := p.lookUp(c.names)
+	pod, namespace := p.lookUp(c)
 	if c.podMap != nil && pod == c.pod && namespace == c.namespace {
 		return
 	}
@@ -133,13 +140,18 @@ func (p *pass) describe(c *container) {
 	}
 }
 
-func (p *pass) lookUp(names record.ContainerLog) (*cluster.Pod, *cluster.Namespace) {
+func (p *pass) lookUp(c *container) (*cluster.Pod, *cluster.Namespace) {
 	if assumed := p.stage.assumed; assumed != nil {
 		return assumed.pod, assumed.namespace
 	}
-	cache := p.stage.cache
+	cache, names := p.stage.cache, c.names
 	pod := cache.Pod(names)
-	if pod == nil && !p.trial {
+	switch {
+	case pod != nil:
+	case c.linkedPodID != "":
+		names.PodID = c.linkedPodID
+		pod = cache.Pod(names)
+	case !p.trial:
 		cache.Adopt(names)
 		pod = cache.Pod(names)
 	}
