@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-for folder in internal/fluentbit plugin/* tests/host; do
+for folder in internal/fluentbit/hostapi plugin/* tests/host; do
 	if [[ $folder == plugin/* ]]; then
 		go tool cgo -objdir "$scratch" -- -I "$folder" "$folder/main.go" # for _cgo_export.h
 	fi

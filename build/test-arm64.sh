@@ -10,6 +10,6 @@ make build ARCH=arm64
 # These pin hashes, ids and stored formats to fixed bytes.
 CGO_ENABLED=1 GOARCH=arm64 CC=aarch64-linux-gnu-gcc go test -trimpath -vet=off -exec qemu-aarch64 \
 	-run 'Pinned|IDs|StoredForm' \
-	./internal/output/forward/placement ./internal/output/mongo/document ./internal/queue
+	./internal/output/forward/placement ./internal/output/mongo/document ./internal/storage/queue
 
 SLUICE_ARM64=$PWD/bin/arm64 go test -count=1 -run Arm64 ./tests

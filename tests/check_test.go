@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"sluice/internal/config"
-	"sluice/internal/deployment"
+	"sluice/internal/fluentbit/hostcheck"
 	"sluice/internal/pipeline"
 	"sluice/internal/testenv"
 )
@@ -50,7 +50,7 @@ func (f files) save(t *testing.T) (main string) {
 // checkFile returns the errors that the check command gives, and the ids of the instances that it finds.
 func checkFile(path string) (errors, ids []string) {
 	var report config.Report
-	found := deployment.Load(&report, path, pipeline.Options{Log: func(string) *slog.Logger { return slog.New(slog.DiscardHandler) }})
+	found := hostcheck.Load(&report, path, pipeline.Options{Log: func(string) *slog.Logger { return slog.New(slog.DiscardHandler) }})
 	for _, finding := range report.Findings() {
 		if !finding.Warning || finding.HostOnly {
 			errors = append(errors, finding.String())

@@ -10,7 +10,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"sluice/internal/process/geoip/geoiptest"
+	"sluice/internal/stage/process/geoip/geoiptest"
 	"sluice/internal/testenv/dnstest"
 	"sluice/internal/testenv/forwardtest"
 	"sluice/internal/testenv/mongotest"

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/deployment"
+	"sluice/internal/fluentbit/hostcheck"
 	"sluice/internal/inspect"
 	"sluice/internal/pipeline"
-	"sluice/internal/state"
+	"sluice/internal/storage/state"
 )
 
 // agentChoice names the running instances that a command looks into.
@@ -53,7 +53,7 @@ func (c *agentChoice) connectToAll(ctx context.Context) ([]*inspect.Client, erro
 		client, err := inspect.Dial(ctx, c.socket)
 		return []*inspect.Client{client}, err
 	}
-	locations, err := deployment.Locate(c.path)
+	locations, err := hostcheck.Locate(c.path)
 	if err != nil {
 		return nil, err
 	}

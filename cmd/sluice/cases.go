@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/internal/config"
-	"sluice/internal/kubernetes"
 	"sluice/internal/output"
 	"sluice/internal/pipeline"
 	"sluice/internal/record"
+	"sluice/internal/stage/kubernetes"
 )
 
 // caseFile is a file of a user's tests.

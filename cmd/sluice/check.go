@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/internal/config"
-	"sluice/internal/deployment"
+	"sluice/internal/fluentbit/hostcheck"
 )
 
 func newCheckCommand() *cobra.Command {
@@ -35,7 +35,7 @@ The exit status is 1 if there is an error; warnings do not change it.`,
 
 func check(stdout, stderr io.Writer, path string) (errorCount int) {
 	var report config.Report
-	deployment.Load(&report, path, logTo(io.Discard))
+	hostcheck.Load(&report, path, logTo(io.Discard))
 	findings := report.Findings()
 	for _, finding := range findings {
 		if finding.Warning && !finding.HostOnly {

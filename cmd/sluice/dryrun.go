@@ -14,17 +14,17 @@ import (
 	"sluice/internal/record"
 )
 
-func (j *job) preview(cmd *cobra.Command, p *pipeline.Pipeline, status *status, paths []string) error {
+func (r *runner) preview(cmd *cobra.Command, p *pipeline.Pipeline, status *status, paths []string) error {
 	if columnsOf(cmd.OutOrStdout()) > 0 {
 		status.columns = 0 // progress would erase the part of a line that the buffer has let out
 	}
 	printer := previewer{pipeline: p, out: bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10), counts: map[string]int{}}
-	err := j.input.eachPreviewed(cmd.Context(), p, paths, status, func(e entry) error {
+	err := r.input.eachPreviewed(cmd.Context(), p, paths, status, func(e entry) error {
 		status.advance(e.at)
 		return printer.add(e)
 	}, func(e entry) { status.advance(e.at) }, printer.flush)
 	status.summarise(p.Scope().Metrics, printer.counts)
-	return errors.Join(err, j.input.verdict())
+	return errors.Join(err, r.input.verdict())
 }
 
 // previewer prints what each output would get, in the order of the input. It gathers neighbours with

@@ -12,7 +12,7 @@ import (
 
 	"sluice/internal/pipeline"
 	"sluice/internal/record"
-	"sluice/internal/throttle"
+	"sluice/internal/stage/throttle"
 )
 
 func newExplainCommand() *cobra.Command {

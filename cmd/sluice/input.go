@@ -16,9 +16,9 @@ import (
 	"github.com/tinylib/msgp/msgp"
 
 	"sluice/internal/config"
-	"sluice/internal/kubernetes"
 	"sluice/internal/output/file"
 	"sluice/internal/record"
+	"sluice/internal/stage/kubernetes"
 )
 
 const (

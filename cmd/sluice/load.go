@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/internal/config"
-	"sluice/internal/deployment"
+	"sluice/internal/fluentbit/hostcheck"
 	"sluice/internal/pipeline"
 	"sluice/internal/telemetry"
 )
@@ -32,7 +32,7 @@ func logTo(w io.Writer) pipeline.Options {
 // load builds the pipeline, or prints what is wrong with it. Warnings are left to the check command.
 func (c *pipelineChoice) load(stderr io.Writer, options pipeline.Options) (*pipeline.Pipeline, error) {
 	var report config.Report
-	pipelines := deployment.Load(&report, c.path, options).Pipelines
+	pipelines := hostcheck.Load(&report, c.path, options).Pipelines
 	if err := report.Err(); err != nil {
 		fmt.Fprintln(stderr, err)
 		return nil, fmt.Errorf("cannot load %s", c.path)

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/internal/config"
-	"sluice/internal/kubernetes"
 	"sluice/internal/pipeline"
 	"sluice/internal/record"
+	"sluice/internal/stage/kubernetes"
 )
 
 // addPodFlags adds the flags that stand in for the API server of a pipeline with the kubernetes setting.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/disk"
 	"sluice/internal/pipeline"
-	"sluice/internal/queue"
+	"sluice/internal/storage/disk"
+	"sluice/internal/storage/queue"
 )
 
 // replay sends stored records to one output.

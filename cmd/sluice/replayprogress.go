@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"sluice/internal/state"
+	"sluice/internal/storage/state"
 )
 
 const progressVersion = 1

@@ -10,26 +10,26 @@ import (
 	"sluice/internal/pipeline"
 )
 
-// job is the arguments of run.
-type job struct {
+// runner is the arguments of run.
+type runner struct {
 	pipelineChoice
 	input   input
 	timeout time.Duration
 }
 
-func (j *job) addFlags(cmd *cobra.Command) {
-	j.pipelineChoice.addFlags(cmd)
-	cmd.Flags().DurationVar(&j.timeout, "timeout", 30*time.Second, "how long to wait for a failing output; a secondary steps in after half of it at most")
+func (r *runner) addFlags(cmd *cobra.Command) {
+	r.pipelineChoice.addFlags(cmd)
+	cmd.Flags().DurationVar(&r.timeout, "timeout", 30*time.Second, "how long to wait for a failing output; a secondary steps in after half of it at most")
 }
 
-func (j *job) options(status *status) pipeline.Options {
+func (r *runner) options(status *status) pipeline.Options {
 	options := logTo(status)
-	options.Saved = j.input.format == formatEvents
+	options.Saved = r.input.format == formatEvents
 	return options
 }
 
 func newRunCommand() *cobra.Command {
-	var j job
+	var r runner
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "run -c FILE [INPUT...]",
@@ -40,27 +40,27 @@ A bad line is named and skipped. The exit status is 1 if a line was skipped or a
   sluice run -c pipeline.yaml --format text --dry-run < access.log`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			status := newStatus(cmd.ErrOrStderr())
-			p, err := j.load(status, j.options(status))
+			p, err := r.load(status, r.options(status))
 			if err != nil {
 				return err
 			}
 			if dryRun {
-				return j.preview(cmd, p, status, paths)
+				return r.preview(cmd, p, status, paths)
 			}
-			return j.send(cmd, p, status, paths)
+			return r.send(cmd, p, status, paths)
 		},
 	}
-	j.addFlags(cmd)
-	j.input.addFlags(cmd)
+	r.addFlags(cmd)
+	r.input.addFlags(cmd)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "send nothing; print what each output would get")
 	return cmd
 }
 
-func (j *job) send(cmd *cobra.Command, p *pipeline.Pipeline, status *status, paths []string) error {
-	p.HurrySecondaries(j.timeout / 2)
-	j.input.tagLikeTail = p.ReadsContainerLines()
-	if !j.input.pod.IsZero() {
-		if err := p.AssumePod(j.input.pod); err != nil {
+func (r *runner) send(cmd *cobra.Command, p *pipeline.Pipeline, status *status, paths []string) error {
+	p.HurrySecondaries(r.timeout / 2)
+	r.input.tagLikeTail = p.ReadsContainerLines()
+	if !r.input.pod.IsZero() {
+		if err := p.AssumePod(r.input.pod); err != nil {
 			return err
 		}
 	}
@@ -68,8 +68,8 @@ func (j *job) send(cmd *cobra.Command, p *pipeline.Pipeline, status *status, pat
 	if err != nil {
 		return err
 	}
-	s := sender{ctx: cmd.Context(), instance: instance, patience: j.timeout}
-	err = j.input.each(cmd.Context(), paths, status, func(e entry) error {
+	s := sender{ctx: cmd.Context(), instance: instance, patience: r.timeout}
+	err = r.input.each(cmd.Context(), paths, status, func(e entry) error {
 		status.advance(e.at)
 		return s.add(e)
 	}, s.flush)
@@ -79,7 +79,7 @@ func (j *job) send(cmd *cobra.Command, p *pipeline.Pipeline, status *status, pat
 	}
 	err = errors.Join(err, undelivered(instance.Close()))
 	status.summarise(p.Scope().Metrics, nil)
-	return errors.Join(err, j.input.verdict())
+	return errors.Join(err, r.input.verdict())
 }
 
 func undelivered(records int) error {

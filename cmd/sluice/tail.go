@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/internal/config"
-	"sluice/internal/mongotail"
+	"sluice/internal/input/mongotail"
 	"sluice/internal/record"
 	"sluice/internal/telemetry"
 )

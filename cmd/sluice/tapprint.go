@@ -7,8 +7,8 @@ import (
 	"io"
 	"time"
 
-	"sluice/internal/condition"
 	"sluice/internal/inspect"
+	"sluice/internal/match/condition"
 	"sluice/internal/record"
 )
 

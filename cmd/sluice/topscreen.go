@@ -57,7 +57,7 @@ func readEachInterval(ctx context.Context, meter *meter, updates chan<- []tableL
 		statuses, err := meter.read(ctx)
 		lines := statusLines(statuses)
 		if err != nil {
-			lines = []tableLine{{troubleLine, printable(err.Error())}}
+			lines = []tableLine{{alertLine, printable(err.Error())}}
 		}
 		select {
 		case <-ctx.Done():
@@ -106,7 +106,7 @@ func (t *liveTable) scroll(event tcell.Event) {
 func (t *liveTable) draw() {
 	styles := map[lineKind]tcell.Style{
 		headingLine: tcell.StyleDefault.Bold(true),
-		troubleLine: tcell.StyleDefault.Foreground(tcell.ColorRed),
+		alertLine:   tcell.StyleDefault.Foreground(tcell.ColorRed),
 	}
 	_, height := t.screen.Size()
 	room := max(height-1, 0)

@@ -18,7 +18,7 @@ type lineKind uint8
 const (
 	plainLine lineKind = iota
 	headingLine
-	troubleLine
+	alertLine
 )
 
 // tableLine is one line of top's output. Its text is all printable.
@@ -36,10 +36,10 @@ type table struct {
 
 func newTable(heading ...any) *table { return &table{heading: heading} }
 
-func (t *table) add(isTrouble bool, cells ...any) {
+func (t *table) add(isAlert bool, cells ...any) {
 	kind := plainLine
-	if isTrouble {
-		kind = troubleLine
+	if isAlert {
+		kind = alertLine
 	}
 	t.rows, t.kinds = append(t.rows, cells), append(t.kinds, kind)
 }
@@ -74,10 +74,10 @@ func statusLines(statuses []*inspect.Status) (lines []tableLine) {
 		title := fmt.Sprintf("%s: sluice %s, up %s", s.ID, s.Version, s.Time.Sub(s.Started).Round(time.Second))
 		lines = append(lines, tableLine{headingLine, printable(title)})
 		if !s.ConfigOK {
-			lines = append(lines, tableLine{troubleLine, "The configuration on disk is invalid, so the last good one runs. See sluice check."})
+			lines = append(lines, tableLine{alertLine, "The configuration on disk is invalid, so the last good one runs. See sluice check."})
 		}
 		if len(s.Namespaces) == 0 {
-			lines = append(lines, tableLine{troubleLine, "No record has come from Fluent Bit yet."})
+			lines = append(lines, tableLine{alertLine, "No record has come from Fluent Bit yet."})
 		}
 		for _, t := range []*table{unroutedTable(s), quotaTable(s), errorTable(s), outputTable(s), routeTable(s), namespaceTable(s)} {
 			lines = append(lines, t.lines()...)
@@ -132,8 +132,8 @@ func outputTable(s *inspect.Status) *table {
 	t := flowTable("OUTPUT", "QUEUED", "SIZE", "AGE", "STATE")
 	for _, o := range s.Outputs {
 		age := time.Duration(o.Queue.AgeSeconds) * time.Second
-		isTrouble := !o.Up || o.Queue.Full || len(o.PeersDown) > 0
-		t.add(isTrouble, flowCells(o.Flow, o.Queue.Records, byteSize(float64(o.Queue.Bytes)), age, outputState(o))...)
+		isAlert := !o.Up || o.Queue.Full || len(o.PeersDown) > 0
+		t.add(isAlert, flowCells(o.Flow, o.Queue.Records, byteSize(float64(o.Queue.Bytes)), age, outputState(o))...)
 	}
 	return t
 }

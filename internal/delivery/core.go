@@ -18,8 +18,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"sluice/internal/delivery/sender"
-	"sluice/internal/queue"
-	"sluice/internal/state"
+	"sluice/internal/storage/queue"
+	"sluice/internal/storage/state"
 	"sluice/internal/telemetry"
 )
 
@@ -56,7 +56,7 @@ type Core struct {
 	nextID  atomic.Uint64
 	current atomic.Pointer[Outputs]
 
-	journalLog              *telemetry.Trouble
+	journalLog              *telemetry.RateLimitedLog
 	okSeconds, retrySeconds prometheus.Observer
 
 	// changing lets one change of the senders happen at a time, and guards leaving.
@@ -74,7 +74,7 @@ type Core struct {
 func Open(settings Settings, options Options, scope telemetry.Scope) (*Core, error) {
 	c := &Core{
 		options: options, scope: scope,
-		journalLog:   scope.Trouble("cannot write the journal, so a crash may repeat a chunk"),
+		journalLog:   scope.ErrorLog("cannot write the journal, so a crash may repeat a chunk"),
 		okSeconds:    scope.Metrics.FlushDuration.WithLabelValues("ok"),
 		retrySeconds: scope.Metrics.FlushDuration.WithLabelValues("retry"),
 		leaving:      map[string]*sender.Sender{}, unsaved: map[state.Fingerprint][]*admitted{},

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"sluice/internal/delivery/sender"
-	"sluice/internal/frame"
 	"sluice/internal/output"
-	"sluice/internal/queue"
-	"sluice/internal/state"
+	"sluice/internal/storage/frame"
+	"sluice/internal/storage/queue"
+	"sluice/internal/storage/state"
 )
 
 // Process runs the stages over a chunk, which has that number in the journal. A trial makes the same

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"sluice/internal/delivery/sender"
-	"sluice/internal/queue"
+	"sluice/internal/storage/queue"
 )
 
 // Outputs are those of one set of settings. A flush uses one Outputs from its start to its end.

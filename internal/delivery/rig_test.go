@@ -16,10 +16,10 @@ import (
 
 	"sluice/internal/delivery/sender"
 	"sluice/internal/output"
-	"sluice/internal/queue"
 	"sluice/internal/record"
 	"sluice/internal/record/recordtest"
-	"sluice/internal/state"
+	"sluice/internal/storage/queue"
+	"sluice/internal/storage/state"
 	"sluice/internal/telemetry"
 	"sluice/internal/testenv"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"sluice/internal/delivery/sender"
-	"sluice/internal/state"
+	"sluice/internal/storage/state"
 )
 
 func (a *admitted) saved() bool {

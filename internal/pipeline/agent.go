@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"sluice/internal/config"
-	"sluice/internal/state"
+	"sluice/internal/storage/state"
 	"sluice/internal/telemetry"
 	"sluice/internal/version"
 )
@@ -27,7 +27,7 @@ type Agent struct {
 	carried  []*carried
 	lastGood lastGood
 	// openLog is for the failures of Run, which each flush repeats.
-	openLog *telemetry.Trouble
+	openLog *telemetry.RateLimitedLog
 }
 
 // DefaultID names a section without an Id by its number among the sluice sections, from 0.
@@ -167,7 +167,7 @@ func (a *Agent) Run() {
 
 func (a *Agent) logOpenFailure(i *Instance, err error) {
 	if a.openLog == nil {
-		a.openLog = i.scope.Trouble("cannot open the state, so chunks wait in Fluent Bit")
+		a.openLog = i.scope.ErrorLog("cannot open the state, so chunks wait in Fluent Bit")
 	}
 	a.openLog.Fail(err)
 }

@@ -1,11 +1,11 @@
 package pipeline
 
 import (
-	"sluice/internal/kubernetes"
-	"sluice/internal/queue"
-	"sluice/internal/state"
+	"sluice/internal/stage/kubernetes"
+	"sluice/internal/stage/throttle"
+	"sluice/internal/storage/queue"
+	"sluice/internal/storage/state"
 	"sluice/internal/telemetry"
-	"sluice/internal/throttle"
 )
 
 // carried is the state in memory that an instance leaves to the next at a reload.

@@ -83,7 +83,7 @@ func (i *Instance) replacePipeline(next *Pipeline) error {
 }
 
 // connectionDigest covers the settings that an Output is built from, and leaves out those of its queue.
-func (p *Pipeline) connectionDigest(d *destination) string {
+func (p *Pipeline) connectionDigest(d *configuredOutput) string {
 	at := d.at
 	for _, key := range []string{"name", "secondary", "secondary_after", "queue_limit", "when_full", "metadata_key"} {
 		at = at.With(config.Entry{Key: key})

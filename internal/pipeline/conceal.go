@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"sluice/internal/inspect"
-	"sluice/internal/process"
 	"sluice/internal/record"
+	"sluice/internal/stage/process"
 	"sluice/internal/telemetry"
 )
 

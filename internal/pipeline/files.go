@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"sluice/internal/config"
-	"sluice/internal/state"
+	"sluice/internal/storage/state"
 )
 
 // files gives one load its configuration files, from the disk or from snapshots, and remembers what it gave.

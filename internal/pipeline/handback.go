@@ -33,7 +33,7 @@ func (p *Pipeline) HandBacks(arriving string) (ways []HandBack) {
 }
 
 // handBacksOf covers an output and its chain of secondaries.
-func (p *Pipeline) handBacksOf(d *destination, tag string, exact bool) (ways []HandBack) {
+func (p *Pipeline) handBacksOf(d *configuredOutput, tag string, exact bool) (ways []HandBack) {
 	// The chain may be a circle, which Load has reported.
 	for steps := 0; d != nil && steps < len(p.outputs); steps++ {
 		if forward, ok := d.Output.(interface{ SocketPaths() []string }); ok {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"sluice/internal/config"
-	"sluice/internal/state"
+	"sluice/internal/storage/state"
 )
 
 // HasID reports whether the configuration gives the instance's name.

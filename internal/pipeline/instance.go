@@ -12,12 +12,12 @@ import (
 	"sluice/internal/delivery"
 	"sluice/internal/delivery/sender"
 	"sluice/internal/inspect"
-	"sluice/internal/kubernetes"
-	"sluice/internal/queue"
 	"sluice/internal/record"
-	"sluice/internal/state"
+	"sluice/internal/stage/kubernetes"
+	"sluice/internal/stage/throttle"
+	"sluice/internal/storage/queue"
+	"sluice/internal/storage/state"
 	"sluice/internal/telemetry"
-	"sluice/internal/throttle"
 )
 
 // Instance is a pipeline that runs. It has what outlives a change of the pipeline: the queues, the

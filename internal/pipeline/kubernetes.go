@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"sluice/internal/delivery"
-	"sluice/internal/kubernetes"
 	"sluice/internal/record"
-	"sluice/internal/state"
+	"sluice/internal/stage/kubernetes"
+	"sluice/internal/storage/state"
 	"sluice/internal/telemetry"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"sluice/internal/disk"
-	"sluice/internal/queue"
-	"sluice/internal/state"
+	"sluice/internal/storage/disk"
+	"sluice/internal/storage/queue"
+	"sluice/internal/storage/state"
 )
 
 // report says where the state of instances that have just opened is, and what was found in it.

@@ -11,8 +11,8 @@ import (
 	"sluice/internal/record"
 )
 
-// destination is an output with the settings that all outputs have.
-type destination struct {
+// configuredOutput is an output with the settings that all outputs have.
+type configuredOutput struct {
 	sender.Destination
 	at          config.Node
 	metadataKey []byte // empty if metadata stays out of the body
@@ -46,9 +46,10 @@ func (p *Pipeline) buildOutputs() {
 	}
 }
 
-func (p *Pipeline) buildOutput(at config.Node) *destination {
-	d := &destination{at: at}
-	if d.Name = at.Key("name").Text(); d.Name == "" && len(p.settings.Outputs) == 1 {
+func (p *Pipeline) buildOutput(at config.Node) *configuredOutput {
+	d := &configuredOutput{at: at}
+	d.Name = at.Key("name").Text()
+	if d.Name == "" && len(p.settings.Outputs) == 1 {
 		d.Name = defaultOutputName
 	} else if d.Name == "" {
 		at.Key("name").Errorf("is required when there are several outputs")
@@ -80,7 +81,7 @@ func (p *Pipeline) buildOutput(at config.Node) *destination {
 
 // metadataKeyFor returns the key that d uses for records meant for owner. A secondary stores what its
 // output would have, or metadata that the output leaves out would reach it by replay.
-func (d *destination) metadataKeyFor(owner *destination) []byte {
+func (d *configuredOutput) metadataKeyFor(owner *configuredOutput) []byte {
 	if d.ownKey || d.carries || owner.carries {
 		return d.metadataKey
 	}
@@ -91,7 +92,7 @@ const defaultOutputName = "default"
 
 func (p *Pipeline) keepsArrivalOrder() bool { return p.settings.EmitMode == "record" }
 
-func (p *Pipeline) isOwnSecondary(d *destination) bool {
+func (p *Pipeline) isOwnSecondary(d *configuredOutput) bool {
 	names, next := p.OutputNames(), d.Secondary
 	for range names {
 		number := slices.Index(names, next)
@@ -116,8 +117,8 @@ func (p *Pipeline) OutputNames() []string {
 }
 
 // output returns the output of that name, or nil.
-func (p *Pipeline) output(name string) *destination {
-	if number := slices.IndexFunc(p.outputs, func(d *destination) bool { return d.Name == name }); number >= 0 {
+func (p *Pipeline) output(name string) *configuredOutput {
+	if number := slices.IndexFunc(p.outputs, func(d *configuredOutput) bool { return d.Name == name }); number >= 0 {
 		return p.outputs[number]
 	}
 	return nil

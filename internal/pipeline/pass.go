@@ -9,10 +9,10 @@ import (
 
 	"sluice/internal/inspect"
 	"sluice/internal/output"
-	"sluice/internal/process"
 	"sluice/internal/record"
+	"sluice/internal/stage/process"
+	"sluice/internal/stage/throttle"
 	"sluice/internal/telemetry"
-	"sluice/internal/throttle"
 )
 
 // run takes the chunk's records through every stage, and leaves each output's events in w.events.

@@ -8,7 +8,7 @@ import (
 
 	"sluice/internal/output"
 	"sluice/internal/record"
-	"sluice/internal/throttle"
+	"sluice/internal/stage/throttle"
 )
 
 // pass is the working memory for taking one chunk through the stages. It implements delivery.Processed.

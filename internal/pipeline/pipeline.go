@@ -12,12 +12,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"sluice/internal/config"
-	"sluice/internal/kubernetes"
-	"sluice/internal/process"
 	"sluice/internal/record"
-	"sluice/internal/route"
+	"sluice/internal/stage/kubernetes"
+	"sluice/internal/stage/process"
+	"sluice/internal/stage/route"
+	"sluice/internal/stage/throttle"
 	"sluice/internal/telemetry"
-	"sluice/internal/throttle"
 )
 
 // Pipeline is a loaded configuration: its stages, and its outputs before they start. An Instance runs it.
@@ -31,9 +31,9 @@ type Pipeline struct {
 	router       *route.Router
 	routes       []*branch // in the router's order, then the default route
 	defaultRoute int       // -1 if what no route takes is dropped
-	outputs      []*destination
+	outputs      []*configuredOutput
 	unrouted     prometheus.Counter
-	damage       *telemetry.Trouble
+	damage       *telemetry.RateLimitedLog
 
 	shared    *process.Shared
 	throttles map[string]*throttle.Throttle // by name
@@ -80,7 +80,7 @@ func Load(root config.Node, options Options) *Pipeline {
 		p.scope.Now = options.Now
 	}
 	p.unrouted = p.scope.Metrics.Dropped.WithLabelValues(telemetry.DroppedByDefaultRoute)
-	p.damage = p.scope.Nuisance("unreadable input is being delivered under " + record.BrokenKey)
+	p.damage = p.scope.WarningLog("unreadable input is being delivered under " + record.BrokenKey)
 	p.shared = process.NewShared(p.scope, p.settings.GeoIPData)
 	p.checkMetricsAddress()
 	p.buildOutputs()

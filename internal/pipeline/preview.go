@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"sluice/internal/output"
-	"sluice/internal/process"
 	"sluice/internal/record"
-	"sluice/internal/route"
-	"sluice/internal/throttle"
+	"sluice/internal/stage/process"
+	"sluice/internal/stage/route"
+	"sluice/internal/stage/throttle"
 )
 
 // Preview runs a chunk through every stage, charging quotas, and shows each output's events to visit
@@ -114,7 +114,8 @@ func (s *Story) routes(p *Pipeline, r *record.Record, tag string, taken []int) {
 		}
 		s.Routes = append(s.Routes, RouteStory{p.routes[number].name, decision})
 	}
-	if s.Unrouted = len(taken) == 0 && p.defaultRoute < 0; len(taken) == 0 && !s.Unrouted {
+	s.Unrouted = len(taken) == 0 && p.defaultRoute < 0
+	if len(taken) == 0 && !s.Unrouted {
 		s.Routes = append(s.Routes, RouteStory{p.routes[p.defaultRoute].name, route.Decision{Taken: true, Reason: "no other route took it"}})
 	}
 }

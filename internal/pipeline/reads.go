@@ -64,7 +64,7 @@ func (p *Pipeline) refuseLoss(r read) {
 // records can reach.
 func (p *Pipeline) lateReads(b *branch) []read {
 	reads := readsOf(b.tag.Paths(), fmt.Sprintf("the tag of route %q", b.name))
-	var reached []*destination
+	var reached []*configuredOutput
 	for _, number := range slices.Concat(b.outputs, b.reemitTo, p.top.reemitTo) {
 		for d := p.outputs[number]; d != nil && !slices.Contains(reached, d); d = p.output(d.Secondary) {
 			reached = append(reached, d)

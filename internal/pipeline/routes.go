@@ -9,7 +9,7 @@ import (
 
 	"sluice/internal/config"
 	"sluice/internal/record"
-	"sluice/internal/route"
+	"sluice/internal/stage/route"
 )
 
 const defaultRouteName = "default_route"

@@ -5,14 +5,14 @@ import (
 	"time"
 
 	"sluice/internal/config"
-	"sluice/internal/kubernetes"
 	"sluice/internal/output"
 	"sluice/internal/output/file"
 	"sluice/internal/output/forward"
 	"sluice/internal/output/mongo"
 	"sluice/internal/record"
-	"sluice/internal/route"
-	"sluice/internal/throttle"
+	"sluice/internal/stage/kubernetes"
+	"sluice/internal/stage/route"
+	"sluice/internal/stage/throttle"
 )
 
 // OutputTypes is the table of outputs.
@@ -79,7 +79,8 @@ type DefaultRoute struct {
 
 // UnmarshalText reads the word drop.
 func (r *DefaultRoute) UnmarshalText(text []byte) error {
-	if r.drop = config.Fold(string(text)) == "drop"; !r.drop {
+	r.drop = config.Fold(string(text)) == "drop"
+	if !r.drop {
 		return errors.New("expected the word drop, or a route such as {outputs: [name]}")
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"sluice/internal/config"
-	"sluice/internal/state"
+	"sluice/internal/storage/state"
 )
 
 // source is an [OUTPUT] section, from which its pipeline can be loaded again and again.

@@ -10,13 +10,13 @@ import (
 	"strings"
 	"testing"
 
-	"sluice/internal/condition"
 	"sluice/internal/config"
+	"sluice/internal/match/condition"
 	"sluice/internal/output"
 	"sluice/internal/pipeline"
-	"sluice/internal/process"
 	"sluice/internal/record"
 	"sluice/internal/record/recordtest"
+	"sluice/internal/stage/process"
 )
 
 // The tests here put each spelling of a path through every setting that takes one. They find those

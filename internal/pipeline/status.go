@@ -9,8 +9,8 @@ import (
 
 	"sluice/internal/config"
 	"sluice/internal/inspect"
-	"sluice/internal/process"
-	"sluice/internal/state"
+	"sluice/internal/stage/process"
+	"sluice/internal/storage/state"
 	"sluice/internal/telemetry"
 	"sluice/internal/version"
 )

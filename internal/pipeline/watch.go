@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"sluice/internal/state"
+	"sluice/internal/storage/state"
 	"sluice/internal/telemetry"
 )
 
@@ -26,7 +26,7 @@ type watcher struct {
 	instance *Instance
 	source   source
 	lastGood *lastGood
-	saveLog  *telemetry.Trouble
+	saveLog  *telemetry.RateLimitedLog
 
 	inForce *state.Snapshot
 	quotas  map[string]string // the text of each quota file as it was last saved
@@ -43,7 +43,7 @@ type watcher struct {
 }
 
 func (w *watcher) start() {
-	w.saveLog = w.instance.scope.Nuisance("cannot keep the last good configuration in state_dir")
+	w.saveLog = w.instance.scope.WarningLog("cannot keep the last good configuration in state_dir")
 	w.quotas, w.loadedAt = map[string]string{}, time.Now()
 	if len(w.onDisk.versions)+len(w.onDisk.read.Globs) == 0 {
 		return // the section is all keys

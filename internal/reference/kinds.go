@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"time"
 
-	"sluice/internal/condition"
 	"sluice/internal/config"
+	"sluice/internal/match/condition"
 	"sluice/internal/record"
 )
 

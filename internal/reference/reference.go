@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"sluice/internal/config"
-	"sluice/internal/mongotail"
+	"sluice/internal/input/mongotail"
 	"sluice/internal/pipeline"
-	"sluice/internal/process"
+	"sluice/internal/stage/process"
 )
 
 // Files returns the generated files, by their names in docs/.

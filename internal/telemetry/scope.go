@@ -16,13 +16,13 @@ type Scope struct {
 	// Now is the clock that quotas and caches read; tests replace it.
 	Now func() time.Time
 
-	panics *Trouble
+	panics *RateLimitedLog
 }
 
 // NewScope returns the scope of the instance called id.
 func NewScope(id string, log *slog.Logger) Scope {
 	s := Scope{Log: log, Metrics: newMetrics(id), Now: time.Now}
-	s.panics = s.Trouble("recovered from a panic; please report this")
+	s.panics = s.ErrorLog("recovered from a panic; please report this")
 	return s
 }
 

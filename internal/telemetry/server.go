@@ -40,7 +40,8 @@ func (s *Servers) Serve(address string, scope Scope) (stop func(), err error) {
 	defer s.mu.Unlock()
 	shared := s.byAddress[address]
 	if shared == nil {
-		if shared, err = s.listen(address, scope); err != nil {
+		shared, err = s.listen(address, scope)
+		if err != nil {
 			return nil, fmt.Errorf("metrics_listen: %w", err)
 		}
 		if s.byAddress == nil {

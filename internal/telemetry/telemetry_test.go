@@ -33,18 +33,18 @@ func TestRecordTextCannotForgeALogLine(t *testing.T) {
 	}
 }
 
-func TestTroubleIsLoggedOnceThenSummarisedThenEnded(t *testing.T) {
+func TestARepeatedErrorIsLoggedOnceThenSummarisedThenEnded(t *testing.T) {
 	var log bytes.Buffer
 	scope, now := logging(&log), time.Unix(0, 0)
 	scope.Now = func() time.Time { return now }
-	trouble := scope.Trouble("down")
+	failureLog := scope.ErrorLog("down")
 	for range 90 {
-		trouble.Fail(errors.New("refused"))
+		failureLog.Fail(errors.New("refused"))
 		now = now.Add(time.Second)
 	}
 	for range 10 {
-		trouble.Recover("up")
-		trouble.Fail(errors.New("flapping"))
+		failureLog.Recover("up")
+		failureLog.Fail(errors.New("flapping"))
 	}
 	got := regexp.MustCompile(`(?m)^.*web\] `).ReplaceAllString(log.String(), "")
 	if want := "down error=refused\ndown error=refused repeats=59 in=1m0s\nup after=1m30s\n"; got != want {

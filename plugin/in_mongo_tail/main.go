@@ -10,31 +10,31 @@ import (
 
 	"github.com/fluent/fluent-bit-go/input"
 
-	"sluice/internal/fluentbit"
-	"sluice/internal/mongotail"
+	"sluice/internal/fluentbit/hostapi"
+	"sluice/internal/input/mongotail"
 	"sluice/internal/version"
 )
 
 // All that this process's instances share.
 var (
 	registry mongotail.Registry
-	relay    fluentbit.LogRelay
+	relay    hostapi.LogRelay
 
-	registration = fluentbit.Registration{Fill: func(definition unsafe.Pointer) {
+	registration = hostapi.Registration{Fill: func(definition unsafe.Pointer) {
 		description := "Follow a MongoDB collection (sluice " + version.String() + ")"
-		keys := fluentbit.NewConfigMap(mongotail.KeyNames(), nil)
+		keys := hostapi.NewConfigMap(mongotail.KeyNames(), nil)
 		input.FLBPluginRegisterWithOptions(definition, input.WithName("mongo_tail"), input.WithDescription(description), input.WithConfigMap(keys))
 	}}
 )
 
 type instance struct {
 	tail   *mongotail.Input
-	intake *fluentbit.Intake
+	intake *hostapi.Intake
 }
 
 //export FLBPluginRegister
 func FLBPluginRegister(definition unsafe.Pointer) int {
-	return fluentbit.Callback(-1, func() int {
+	return hostapi.Callback(-1, func() int {
 		registration.Register(definition)
 		return 0
 	})
@@ -42,11 +42,11 @@ func FLBPluginRegister(definition unsafe.Pointer) int {
 
 //export sluiceInit
 func sluiceInit(plugin unsafe.Pointer) int {
-	return fluentbit.Callback(input.FLB_ERROR, func() int {
+	return hostapi.Callback(input.FLB_ERROR, func() int {
 		defer relay.Drain()
-		section := fluentbit.NewInstance(plugin, fluentbit.Input)
+		section := hostapi.NewInstance(plugin, hostapi.Input)
 		logs := relay.Logs(section)
-		if fluentbit.ThreadContext() != 0 {
+		if hostapi.ThreadContext() != 0 {
 			logs("input:mongo_tail").Error("two inputs cannot share a thread; remove Threaded Off")
 			return input.FLB_ERROR
 		}
@@ -56,7 +56,7 @@ func sluiceInit(plugin unsafe.Pointer) int {
 			return input.FLB_ERROR
 		}
 		intake.SeparatePauses(section)
-		fluentbit.SetThreadContext(uintptr(cgo.NewHandle(instance{tail, intake})))
+		hostapi.SetThreadContext(uintptr(cgo.NewHandle(instance{tail, intake})))
 		return input.FLB_OK
 	})
 }
@@ -79,8 +79,8 @@ func FLBPluginInputResume() { onThisThread(func(i instance) { i.tail.Resume() })
 //export FLBPluginExit
 func FLBPluginExit() int {
 	return onThisThread(func(i instance) {
-		cgo.Handle(fluentbit.ThreadContext()).Delete()
-		fluentbit.SetThreadContext(0)
+		cgo.Handle(hostapi.ThreadContext()).Delete()
+		hostapi.SetThreadContext(0)
 		defer i.intake.Close()
 		i.tail.Stop()
 	})
@@ -88,9 +88,9 @@ func FLBPluginExit() int {
 
 // onThisThread runs a callback's body on the instance that the calling thread belongs to, if any.
 func onThisThread(body func(instance)) int {
-	return fluentbit.Callback(input.FLB_ERROR, func() int {
+	return hostapi.Callback(input.FLB_ERROR, func() int {
 		defer relay.Drain()
-		if handle := fluentbit.ThreadContext(); handle != 0 {
+		if handle := hostapi.ThreadContext(); handle != 0 {
 			body(cgo.Handle(handle).Value().(instance))
 		}
 		return input.FLB_OK

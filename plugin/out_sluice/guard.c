@@ -2,7 +2,7 @@
  * After the fork of Daemon On, even entering Go may hang. So every callback that can follow that fork
  * starts in C: Init, which then fails, and the two with which the host cleans up.
  */
-#include "../../internal/fluentbit/host.h"
+#include "../../internal/fluentbit/hostapi/host.h"
 #include "_cgo_export.h"
 
 int FLBPluginInit(void *plugin)

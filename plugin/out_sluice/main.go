@@ -12,7 +12,7 @@ import (
 
 	"github.com/fluent/fluent-bit-go/output"
 
-	"sluice/internal/fluentbit"
+	"sluice/internal/fluentbit/hostapi"
 	"sluice/internal/pipeline"
 	"sluice/internal/record"
 	"sluice/internal/version"
@@ -21,12 +21,12 @@ import (
 // All that this process's instances share.
 var (
 	agent   pipeline.Agent
-	relay   fluentbit.LogRelay
-	reloads fluentbit.Reloads
+	relay   hostapi.LogRelay
+	reloads hostapi.Reloads
 
-	registration = fluentbit.Registration{Fill: func(definition unsafe.Pointer) {
+	registration = hostapi.Registration{Fill: func(definition unsafe.Pointer) {
 		description := "Route, throttle, process and deliver logs (" + version.String() + ")"
-		keys := fluentbit.NewConfigMap(pipeline.AcceptedKeys())
+		keys := hostapi.NewConfigMap(pipeline.AcceptedKeys())
 		output.FLBPluginRegisterWithOptions(definition, output.WithName("sluice"), output.WithDescription(description), output.WithConfigMap(keys))
 	}}
 )
@@ -40,7 +40,7 @@ type instance struct {
 
 //export FLBPluginRegister
 func FLBPluginRegister(definition unsafe.Pointer) int {
-	return fluentbit.Callback(-1, func() int {
+	return hostapi.Callback(-1, func() int {
 		registration.Register(definition)
 		reloads.Registered(definition)
 		return 0
@@ -52,7 +52,7 @@ func FLBPluginRegister(definition unsafe.Pointer) int {
 //
 //export sluiceUnregister
 func sluiceUnregister(definition unsafe.Pointer) {
-	fluentbit.Callback(0, func() int {
+	hostapi.Callback(0, func() int {
 		left := reloads.Unregistered(definition)
 		if left == 0 {
 			relay.Detach()
@@ -64,9 +64,9 @@ func sluiceUnregister(definition unsafe.Pointer) {
 
 //export sluiceInit
 func sluiceInit(plugin unsafe.Pointer) int {
-	return fluentbit.Callback(output.FLB_ERROR, func() int {
+	return hostapi.Callback(output.FLB_ERROR, func() int {
 		defer relay.Drain()
-		section := fluentbit.NewInstance(plugin, fluentbit.Output)
+		section := hostapi.NewInstance(plugin, hostapi.Output)
 		logs := relay.Logs(section)
 		log := logs("output:sluice")
 		if !section.LiftRetryLimit() {
@@ -91,7 +91,7 @@ func sluiceInit(plugin unsafe.Pointer) int {
 	})
 }
 
-func describeHost(section fluentbit.Instance) pipeline.Host {
+func describeHost(section hostapi.Instance) pipeline.Host {
 	path, known := section.ServiceText("storage.path")
 	sync, _ := section.ServiceText("storage.sync")
 	return pipeline.Host{
@@ -106,7 +106,7 @@ func describeHost(section fluentbit.Instance) pipeline.Host {
 
 //export sluiceRun
 func sluiceRun() {
-	fluentbit.Callback(output.FLB_ERROR, func() int {
+	hostapi.Callback(output.FLB_ERROR, func() int {
 		defer relay.Drain()
 		agent.Run()
 		return output.FLB_OK
@@ -115,7 +115,7 @@ func sluiceRun() {
 
 //export FLBPluginFlushCtx
 func FLBPluginFlushCtx(context unsafe.Pointer, data unsafe.Pointer, size C.size_t, tag *C.char) int {
-	return fluentbit.Callback(output.FLB_RETRY, func() int {
+	return hostapi.Callback(output.FLB_RETRY, func() int {
 		defer relay.Drain()
 		running := output.FLBPluginGetContext(context).(*instance)
 		if running.pipeline.Flush(record.Tag{Text: C.GoString(tag)}, unsafe.Slice((*byte)(data), size)) {
@@ -127,7 +127,7 @@ func FLBPluginFlushCtx(context unsafe.Pointer, data unsafe.Pointer, size C.size_
 
 //export sluiceExit
 func sluiceExit(context unsafe.Pointer) int {
-	return fluentbit.Callback(output.FLB_ERROR, func() int {
+	return hostapi.Callback(output.FLB_ERROR, func() int {
 		defer relay.Drain()
 		running := output.FLBPluginGetContext(context).(*instance)
 		// fluent-bit-go never forgets a context, so this one must let go of what it holds.

@@ -58,7 +58,8 @@ func main() {
 func (b *bench) run(only, chart string) error {
 	version, err := exec.Command("fluent-bit", "--version").Output()
 	chosen, badPattern := regexp.Compile(only)
-	if err = errors.Join(err, badPattern); err != nil {
+	err = errors.Join(err, badPattern)
+	if err != nil {
 		return err
 	}
 	b.plugin, _ = filepath.Abs(b.plugin)

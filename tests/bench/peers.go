@@ -46,7 +46,8 @@ func (l *ledger) take(tag string, entries []byte) {
 	}
 	for {
 		_, rest, found := bytes.Cut(entries, []byte(l.mark))
-		if entries = rest; !found {
+		entries = rest
+		if !found {
 			return
 		}
 		if number, _ := strconv.ParseUint(string(rest[:numberDigits]), 16, 32); l.seen[number] {

@@ -102,7 +102,8 @@ func (b *bench) launch(j job, contender string, l *ledger, configure func(setup)
 	case other:
 		command.Args = append(command.Args, "-e", b.otherPlugin)
 	}
-	if a.Process, err = testenv.StartProcess(command); err != nil {
+	a.Process, err = testenv.StartProcess(command)
+	if err != nil {
 		return a, err
 	}
 	a.stop = append(a.stop, a.Kill)

@@ -36,7 +36,8 @@ func run(out io.Writer, host agent.Host, plugin string) error {
 	var ports [4]int
 	for i := range ports {
 		var release func()
-		if ports[i], release, err = testenv.ReservePort(); err != nil {
+		ports[i], release, err = testenv.ReservePort()
+		if err != nil {
 			return err
 		}
 		defer release()
@@ -67,7 +68,8 @@ func run(out io.Writer, host agent.Host, plugin string) error {
 
 func prepare(node *agent.Agent, plugin string) (err error) {
 	builder := agent.NewBuilder(node.Dir)
-	if node.Program, err = builder.Program(node.Host); err != nil {
+	node.Program, err = builder.Program(node.Host)
+	if err != nil {
 		return err
 	}
 	if plugin == "" {

@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"sluice/internal/config"
-	"sluice/internal/deployment"
-	"sluice/internal/fluentconf"
+	"sluice/internal/fluentbit/hostcheck"
+	"sluice/internal/fluentbit/hostconf"
 	"sluice/internal/pipeline"
-	"sluice/internal/process/geoip/geoiptest"
+	"sluice/internal/stage/process/geoip/geoiptest"
 	"sluice/internal/testenv/certtest"
 	"sluice/tests/agent"
 )
@@ -27,7 +27,7 @@ func TestExamplesLoad(t *testing.T) {
 			}
 			loaded++
 			t.Run(b.place, func(t *testing.T) {
-				if fluentconf.Recognize([]byte(b.text)) == (b.info == "yaml") {
+				if hostconf.Recognize([]byte(b.text)) == (b.info == "yaml") {
 					t.Fatalf("the block is not what ```%s stands for", b.info)
 				}
 				supplyVariables(t, b.text)
@@ -45,7 +45,7 @@ func TestExamplesLoad(t *testing.T) {
 func load(path string) *config.Report {
 	report := new(config.Report)
 	options := pipeline.Options{Log: func(string) *slog.Logger { return slog.New(slog.DiscardHandler) }}
-	for _, p := range deployment.Load(report, path, options).Pipelines {
+	for _, p := range hostcheck.Load(report, path, options).Pipelines {
 		p.Close()
 	}
 	return report

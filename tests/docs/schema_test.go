@@ -9,7 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"sluice/internal/config"
-	"sluice/internal/fluentconf"
+	"sluice/internal/fluentbit/hostconf"
 	"sluice/internal/testenv"
 	"sluice/tests/agent"
 )
@@ -34,7 +34,7 @@ func TestSchemaAcceptsEveryPipeline(t *testing.T) {
 		}
 	}
 	checkInline := func(t *testing.T, place, path string) {
-		for _, section := range fluentconf.Read(new(config.Report), path).Sections {
+		for _, section := range hostconf.Read(new(config.Report), path).Sections {
 			if key, ok := section.Find("config"); ok {
 				check(t, place, key.Value)
 			}
@@ -50,7 +50,7 @@ func TestSchemaAcceptsEveryPipeline(t *testing.T) {
 		}
 	}
 	eachShipped(t, func(t *testing.T, name string, text []byte) {
-		if fluentconf.Recognize(text) {
+		if hostconf.Recognize(text) {
 			checkInline(t, name, name)
 		} else {
 			check(t, name, string(text))

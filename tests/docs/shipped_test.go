@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"sluice/internal/config"
-	"sluice/internal/fluentconf"
+	"sluice/internal/fluentbit/hostconf"
 	"sluice/tests/agent"
 	"sluice/tests/packaging/shipped"
 )
@@ -48,11 +48,11 @@ func TestShippedAreDurable(t *testing.T) {
 		"output":  {"workers": "", "storage.total_limit_size": ""},
 	}
 	eachShipped(t, func(t *testing.T, name string, text []byte) {
-		if !fluentconf.Recognize(text) {
+		if !hostconf.Recognize(text) {
 			return
 		}
 		var report config.Report
-		file := fluentconf.Read(&report, name)
+		file := hostconf.Read(&report, name)
 		if file.Sections[0].Kind != "service" {
 			t.Error("the service section does not come first")
 		}

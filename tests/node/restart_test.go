@@ -16,7 +16,7 @@ import (
 )
 
 // The host may be slow to start, and waiting pieces then leave in time. So this checks the text, and
-// the tests of internal/kubernetes check on a clock of their own that it leaves as one record.
+// the tests of internal/stage/kubernetes check on a clock of their own that it leaves as one record.
 func TestPiecesAndLabelsOutliveTheProcess(t *testing.T) {
 	for name, c := range map[string]struct {
 		storage   bool

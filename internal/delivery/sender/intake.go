@@ -3,7 +3,7 @@ package sender
 import (
 	"time"
 
-	"sluice/internal/queue"
+	"sluice/internal/storage/queue"
 )
 
 // roomWait is the longest that a flush waits for a full queue that is draining. Fluent Bit would

@@ -1,9 +1,9 @@
 package sender
 
 import (
-	"sluice/internal/frame"
 	"sluice/internal/output"
-	"sluice/internal/queue"
+	"sluice/internal/storage/frame"
+	"sluice/internal/storage/queue"
 	"sluice/internal/telemetry"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"sluice/internal/queue"
+	"sluice/internal/storage/queue"
 )
 
 const (

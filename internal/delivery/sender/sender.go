@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"sluice/internal/queue"
+	"sluice/internal/storage/queue"
 	"sluice/internal/telemetry"
 )
 
@@ -27,7 +27,7 @@ type Sender struct {
 	loaded  chan struct{} // closed once the backlog of earlier runs is counted, or the sender stops
 	backlog int           // records; set before loaded is closed
 
-	fullLog, divertLog, dropLog, diskLog, damageLog *telemetry.Trouble
+	fullLog, divertLog, dropLog, diskLog, damageLog *telemetry.RateLimitedLog
 
 	// mu guards what follows. It is taken before the queue's lock, and never held during a write.
 	mu         sync.Mutex
@@ -60,11 +60,11 @@ func (c *Shared) NewSender(name string) (*Sender, error) {
 	scope := c.Scope.With("output", name)
 	s := &Sender{
 		name: name, shared: c, scope: scope, metrics: newSenderMetrics(c.Scope.Metrics, name), loaded: make(chan struct{}),
-		fullLog:    scope.Trouble("the queue is full, so chunks for this output wait in Fluent Bit"),
-		divertLog:  scope.Nuisance("records are going to the secondary"),
-		dropLog:    scope.Trouble("the queue is full, so its oldest records are dropped"),
-		diskLog:    scope.Trouble("cannot write to the queue, so records are sent from memory while Fluent Bit keeps their chunks"),
-		damageLog:  scope.Trouble("a frame of the queue is damaged, and its records cannot be sent"),
+		fullLog:    scope.ErrorLog("the queue is full, so chunks for this output wait in Fluent Bit"),
+		divertLog:  scope.WarningLog("records are going to the secondary"),
+		dropLog:    scope.ErrorLog("the queue is full, so its oldest records are dropped"),
+		diskLog:    scope.ErrorLog("cannot write to the queue, so records are sent from memory while Fluent Bit keeps their chunks"),
+		damageLog:  scope.ErrorLog("a frame of the queue is damaged, and its records cannot be sent"),
 		partitions: map[string]*partition{}, writes: map[*write]struct{}{}, changed: make(chan struct{}),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -167,7 +167,7 @@ func (s *Sender) Start(inherited *queue.Queue) {
 }
 
 func (s *Sender) load(ctx context.Context) bool {
-	failures := s.scope.Trouble("cannot read the queue, so nothing is sent from it")
+	failures := s.scope.ErrorLog("cannot read the queue, so nothing is sent from it")
 	for {
 		records, err := s.queue.Load(ctx)
 		if err == nil {

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sluice/internal/queue"
+	"sluice/internal/storage/queue"
 	"sluice/internal/telemetry"
 )
 

@@ -44,7 +44,7 @@ type connection struct {
 	users atomic.Int32
 
 	up                  prometheus.Gauge
-	downLog, refusalLog *telemetry.Trouble
+	downLog, refusalLog *telemetry.RateLimitedLog
 }
 
 // NewTargets starts those of the destinations' outputs that are not among the old.
@@ -73,8 +73,8 @@ func (c *Shared) connect(d Destination) *connection {
 	d.Output.Start()
 	return &connection{
 		shared: c, output: d.Output, log: scope.Log, up: up,
-		downLog:    scope.Trouble("output is down; its records will be retried"),
-		refusalLog: scope.Trouble("output refuses some records; they will be retried"),
+		downLog:    scope.ErrorLog("output is down; its records will be retried"),
+		refusalLog: scope.ErrorLog("output refuses some records; they will be retried"),
 	}
 }
 

@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"sluice/internal/frame"
 	"sluice/internal/output"
-	"sluice/internal/queue"
+	"sluice/internal/storage/frame"
+	"sluice/internal/storage/queue"
 )
 
 // parkedPrefix starts the name of the partition in which another's refused records wait.

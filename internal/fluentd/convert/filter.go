@@ -38,7 +38,7 @@ var filterAdvice = map[string]string{
 
 // stepsOf returns a filter's steps, for records that have been given tag, or "". If its pattern fits only
 // some of the records, each step asks for the tag.
-func (c *converter) stepsOf(r *rule, tag string, fits share) []step {
+func (c *converter) stepsOf(r *rule, tag string, fits coverage) []step {
 	r.reached = true
 	if r.stepsByTag == nil {
 		r.stepsByTag = map[string][]step{}

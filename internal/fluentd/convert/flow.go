@@ -36,16 +36,16 @@ const maxVisits = 64
 
 func extended[T any](list []T, more ...T) []T { return append(slices.Clip(list), more...) }
 
-// share is how many of a flow's records a pattern fits.
-type share int
+// coverage is how many of a flow's records a pattern fits.
+type coverage int
 
 const (
-	none share = iota
+	none coverage = iota
 	some
 	all
 )
 
-func (c *converter) shareOf(r *rule, f flow) share {
+func (c *converter) coverageOf(r *rule, f flow) coverage {
 	switch {
 	case r.pattern.FitsAll():
 		return all
@@ -117,12 +117,12 @@ func (c *converter) follow(s *scope, f flow) {
 	}
 	for _, place := range c.overlapping(s, s.ends, f.bound()) {
 		r := s.rules[place]
-		share := c.shareOf(r, f)
-		if share == none {
+		covered := c.coverageOf(r, f)
+		if covered == none {
 			continue
 		}
 		branch := f
-		if share == some {
+		if covered == some {
 			branch = f.narrowed(r.pattern)
 		}
 		branch.isShared = branch.isShared && place == 0 && r.kind == matchRule
@@ -130,7 +130,7 @@ func (c *converter) follow(s *scope, f flow) {
 			c.irregular = true
 		}
 		c.arrive(s, place, branch)
-		if share == all && r.kind == matchRule {
+		if covered == all && r.kind == matchRule {
 			return
 		}
 	}
@@ -145,7 +145,7 @@ func (c *converter) hoistFilters(s *scope) *scope {
 		if r.kind == throttleRule && c.canLead(r, s) {
 			c.throttle = c.throttleOf(r, s)
 		} else if r.kind == filterRule {
-			c.steps = append(c.steps, c.stepsOf(r, "", c.shareOf(r, flow{}))...)
+			c.steps = append(c.steps, c.stepsOf(r, "", c.coverageOf(r, flow{}))...)
 		} else {
 			break
 		}
@@ -160,11 +160,11 @@ func (c *converter) arrive(s *scope, place int, f flow) {
 	var taken []fluentd.Pattern
 	for _, earlier := range s.earlier[place] {
 		r := s.rules[earlier]
-		switch share := c.shareOf(r, f); {
-		case share == none || r.kind == printRule:
+		switch covered := c.coverageOf(r, f); {
+		case covered == none || r.kind == printRule:
 		case r.kind != matchRule:
 			filters = append(filters, r)
-		case share == all:
+		case covered == all:
 			return
 		default:
 			taken = append(taken, r.pattern)
@@ -187,11 +187,11 @@ func (c *converter) arrive(s *scope, place int, f flow) {
 func (c *converter) filter(s *scope, f flow, filters []*rule, next func(flow)) {
 	f.steps = slices.Clip(f.steps)
 	for i, r := range filters {
-		switch share := c.shareOf(r, f); {
-		case share == none || c.exhausted():
+		switch covered := c.coverageOf(r, f); {
+		case covered == none || c.exhausted():
 		case r.kind == filterRule:
-			f.steps = append(f.steps, c.stepsOf(r, f.tag, share)...)
-		case share == all:
+			f.steps = append(f.steps, c.stepsOf(r, f.tag, covered)...)
+		case covered == all:
 			c.addThrottle(&f, r, s)
 		default:
 			c.filter(s, f.narrowed(r.pattern), filters[i:], next)

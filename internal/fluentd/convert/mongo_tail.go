@@ -7,7 +7,7 @@ import (
 
 	"sluice/internal/config"
 	"sluice/internal/fluentd"
-	"sluice/internal/mongotail"
+	"sluice/internal/input/mongotail"
 )
 
 // mongoTail writes the [INPUT] section for a mongo_tail source.

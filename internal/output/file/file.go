@@ -15,9 +15,9 @@ import (
 	"github.com/lestrrat-go/strftime"
 
 	"sluice/internal/config"
-	"sluice/internal/disk"
 	"sluice/internal/output"
 	"sluice/internal/record"
+	"sluice/internal/storage/disk"
 	"sluice/internal/telemetry"
 )
 

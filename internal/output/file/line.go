@@ -80,7 +80,8 @@ type Decoder struct {
 
 // Decode reads one line. The body is valid until the next call.
 func (d *Decoder) Decode(text []byte) (line Line, err error) {
-	if d.parsed, err = d.json.AppendWrapped(d.parsed[:0], text); err != nil {
+	d.parsed, err = d.json.AppendWrapped(d.parsed[:0], text)
+	if err != nil {
 		return line, err
 	}
 	var tag, stamp, exact record.Value
@@ -110,8 +111,10 @@ func (d *Decoder) Decode(text []byte) (line Line, err error) {
 	}
 	line.Tag.Text = string(tag.AsText())
 	var ok bool
-	if line.Time, ok = stamp.Time(); !ok {
-		if line.Time, err = time.Parse(time.RFC3339Nano, string(stamp.AsText())); err != nil {
+	line.Time, ok = stamp.Time()
+	if !ok {
+		line.Time, err = time.Parse(time.RFC3339Nano, string(stamp.AsText()))
+		if err != nil {
 			return line, fmt.Errorf(`"time" is neither RFC 3339 nor seconds since 1970: %q`, stamp.AsText())
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"sluice/internal/config"
-	"sluice/internal/nameserver"
+	"sluice/internal/network/nameserver"
 )
 
 const (
@@ -76,7 +76,7 @@ func (d *Discovery) check(at config.Node) []Server {
 // discover keeps the list of peers up to date until ctx ends.
 func (o *Output) discover(ctx context.Context) {
 	d := o.settings.Discovery
-	failureLog := o.scope.Nuisance("looking for peers failed; the last list stays in use")
+	failureLog := o.scope.WarningLog("looking for peers failed; the last list stays in use")
 	firstTryDone := sync.OnceFunc(func() { close(o.lookedUp) })
 	defer time.AfterFunc(o.settings.ConnectTimeout, firstTryDone).Stop()
 	for failures := 0; ; {

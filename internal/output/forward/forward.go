@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sluice/internal/nameserver"
+	"sluice/internal/network/nameserver"
 	"sluice/internal/output"
 	"sluice/internal/output/forward/wire"
 	"sluice/internal/record"
@@ -37,7 +37,7 @@ type Output struct {
 	lookedUp  chan struct{}         // closed once discovery has had its first try, or time enough for it
 
 	lastDelivery timestamp
-	setAsideLog  *telemetry.Trouble
+	setAsideLog  *telemetry.RateLimitedLog
 	loops        *loopDetector // nil unless a peer may be a Unix socket
 
 	keyReaders, groupers sync.Pool

@@ -23,7 +23,7 @@ var errLoop = errors.New("this section's Match takes the records that it hands b
 type loopDetector struct {
 	sent     [4096]atomic.Uint64 // fingerprints; each replaces the one in its slot
 	lastSign timestamp
-	log      *telemetry.Trouble
+	log      *telemetry.RateLimitedLog
 }
 
 // fingerprint covers the time and the first field alone, since the host's filters may add others.

@@ -27,7 +27,7 @@ type peer struct {
 	lastHangUp timestamp // also set when it is restored after giving no ack
 	refusals   *refusalHistory
 
-	downLog, sizeLog, gzipLog *telemetry.Trouble
+	downLog, sizeLog, gzipLog *telemetry.RateLimitedLog
 	gauge                     prometheus.Gauge
 	stop                      context.CancelFunc
 
@@ -51,9 +51,9 @@ func newPeer(o *Output, name string, endpoint wire.Endpoint) *peer {
 	}
 	p.usualSize.Store(usualMessageSize)
 	scope := o.scope.With("peer", p.String())
-	p.downLog = scope.Nuisance("a peer is down")
-	p.sizeLog = scope.Nuisance("a peer refuses large messages; lower max_message_size or raise the peer's limit")
-	p.gzipLog = scope.Nuisance("a peer gets gzip in place of zstd, which only Fluent Bit 4.1 and later are known to read")
+	p.downLog = scope.WarningLog("a peer is down")
+	p.sizeLog = scope.WarningLog("a peer refuses large messages; lower max_message_size or raise the peer's limit")
+	p.gzipLog = scope.WarningLog("a peer gets gzip in place of zstd, which only Fluent Bit 4.1 and later are known to read")
 	return p
 }
 

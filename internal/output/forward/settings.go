@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"sluice/internal/config"
+	"sluice/internal/network/ssl"
 	"sluice/internal/output"
 	"sluice/internal/output/forward/wire"
 	"sluice/internal/record"
-	"sluice/internal/ssl"
 	"sluice/internal/telemetry"
 )
 
@@ -59,11 +59,11 @@ func (s *Settings) Build(at config.Node, name string, scope telemetry.Scope) out
 		keys:        keyMaker{fields: s.HashKey, slice: s.HashKeySlice},
 		spreadAfter: slowAck,
 		template:    s.endpointTemplate(at),
-		setAsideLog: scope.Nuisance("records are set aside as " + record.BrokenKey),
+		setAsideLog: scope.WarningLog("records are set aside as " + record.BrokenKey),
 		lookedUp:    make(chan struct{}),
 	}
 	if len(o.SocketPaths()) > 0 {
-		o.loops = &loopDetector{log: scope.Trouble("records that were handed back have come here again, and are dropped to end the loop")}
+		o.loops = &loopDetector{log: scope.ErrorLog("records that were handed back have come here again, and are dropped to end the loop")}
 	}
 	var found []Server
 	if s.Discovery != nil {

@@ -9,7 +9,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/errgroup"
 
-	"sluice/internal/mongoconn"
+	"sluice/internal/network/mongoconn"
 	"sluice/internal/output"
 	"sluice/internal/output/mongo/document"
 	"sluice/internal/record"
@@ -33,7 +33,7 @@ type Output struct {
 	concern     *concern
 	topology    topologyCache
 	dropInvalid bool
-	invalidLog  *telemetry.Trouble
+	invalidLog  *telemetry.RateLimitedLog
 
 	// spellings holds the server's names of databases that exist in other letter case than ours.
 	spellings *lru.Cache[string, string]

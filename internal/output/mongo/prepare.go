@@ -30,7 +30,7 @@ type preparer struct {
 	wanted       layout
 	writeConcern bson.Raw
 	scope        telemetry.Scope
-	setupLog     *telemetry.Trouble
+	setupLog     *telemetry.RateLimitedLog
 
 	known      *lru.Cache[namespace, prepared]
 	inProgress singleflight.Group
@@ -68,7 +68,7 @@ func (l listing) identity() string {
 func newPreparer(wanted layout, writeConcern bson.Raw, scope telemetry.Scope) *preparer {
 	p := &preparer{
 		wanted: wanted, writeConcern: writeConcern, scope: scope,
-		setupLog: scope.Nuisance("a collection cannot be set up as configured; records are stored all the same"),
+		setupLog: scope.WarningLog("a collection cannot be set up as configured; records are stored all the same"),
 		known:    newCache[namespace, prepared](), buildSlots: make(chan struct{}, maxIndexBuilds),
 	}
 	p.lifetime, p.end = context.WithCancel(context.Background())

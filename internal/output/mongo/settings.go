@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"sluice/internal/config"
-	"sluice/internal/dates"
-	"sluice/internal/mongoconn"
+	"sluice/internal/match/dates"
+	"sluice/internal/network/mongoconn"
 	"sluice/internal/output"
 	"sluice/internal/record"
 	"sluice/internal/telemetry"
@@ -101,7 +101,7 @@ func (s *Settings) Build(at config.Node, _ string, scope telemetry.Scope) output
 		format:      s.format(at, scope),
 		concern:     s.concern(at, conn.WriteConcern()),
 		dropInvalid: s.IgnoreInvalidRecord,
-		invalidLog:  scope.Nuisance("a record cannot be stored as it is"),
+		invalidLog:  scope.WarningLog("a record cannot be stored as it is"),
 		spellings:   newCache[string, string](),
 
 		slow:               newCache[namespace, struct{}](),

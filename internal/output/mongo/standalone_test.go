@@ -14,7 +14,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"sluice/internal/mongoconn"
+	"sluice/internal/network/mongoconn"
 	"sluice/internal/output"
 	"sluice/internal/record"
 	"sluice/internal/record/recordtest"

@@ -10,7 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"sluice/internal/mongoconn"
+	"sluice/internal/network/mongoconn"
 	"sluice/internal/output"
 	"sluice/internal/output/mongo/document"
 )

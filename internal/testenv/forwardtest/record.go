@@ -110,12 +110,14 @@ func decodeEntry(tag string, entry []msgpack.RawMessage) (Record, error) {
 	}
 	record := Record{Tag: tag, RawBody: entry[1]}
 	var isMap bool
-	if record.Body, isMap = body.(map[string]any); !isMap {
+	record.Body, isMap = body.(map[string]any)
+	if !isMap {
 		return Record{}, fmt.Errorf("a body is a %T", body)
 	}
 	if pair, ok := header.([]any); ok && len(pair) == 2 {
 		header = pair[0]
-		if record.Metadata, isMap = pair[1].(map[string]any); !isMap {
+		record.Metadata, isMap = pair[1].(map[string]any)
+		if !isMap {
 			return Record{}, fmt.Errorf("metadata is a %T", pair[1])
 		}
 	}

@@ -53,7 +53,8 @@ func Installed() error {
 func Launch() (*Cluster, error) {
 	c := new(Cluster)
 	var err error
-	if c.dir, err = os.MkdirTemp("", "sluice-kubetest"); err != nil {
+	c.dir, err = os.MkdirTemp("", "sluice-kubetest")
+	if err != nil {
 		return c, err
 	}
 	var ports [3]int
@@ -101,7 +102,8 @@ func (c *Cluster) writeCredentials() error {
 }
 
 func (c *Cluster) startServer() (err error) {
-	if c.api, err = testenv.StartProcess(exec.Command("kube-apiserver", c.args...)); err != nil {
+	c.api, err = testenv.StartProcess(exec.Command("kube-apiserver", c.args...))
+	if err != nil {
 		return err
 	}
 	if err := c.api.AwaitListening(c.Addr); err != nil {

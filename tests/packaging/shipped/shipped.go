@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"sluice/internal/process/geoip/geoiptest"
+	"sluice/internal/stage/process/geoip/geoiptest"
 	"sluice/internal/testenv"
 	"sluice/tests/agent"
 )

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"sluice/internal/nameserver"
+	"sluice/internal/network/nameserver"
 )
 
 // missedKeepAlives is how many of the kernel's keep-alive probes may go unanswered.

@@ -9,7 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
-	"sluice/internal/dates"
+	"sluice/internal/match/dates"
 	"sluice/internal/record"
 )
 
