@@ -38,7 +38,7 @@ const nodeService = `[SERVICE]
 // onNode returns a contender's files for a node job.
 func (s setup) onNode(contender string, access nodeAccess) map[string]string {
 	var files map[string]string
-	input := "    Tag kube\n    Path_Key file\n"
+	input := "    Tag kube\n    Path_Key file\n    Offset_Key offset\n"
 	switch contender {
 	case floor:
 		files = s.null()
@@ -53,7 +53,7 @@ func (s setup) onNode(contender string, access nodeAccess) map[string]string {
 		if s.node.lines == stackTraces {
 			multiline = ", multiline: [java, python, go]"
 		}
-		files["sluice.yaml"] += fmt.Sprintf("kubernetes: {node_name: %s, kubeconfig: %s/kubeconfig, path_key: file%s}\n", access.name, access.dir, multiline)
+		files["sluice.yaml"] += fmt.Sprintf("kubernetes: {node_name: %s, kubeconfig: %s/kubeconfig, path_key: file, offset_key: offset%s}\n", access.name, access.dir, multiline)
 	}
 	files["fluent-bit.conf"] = fmt.Sprintf(nodeService, access.logs) + input + files["fluent-bit.conf"]
 	return files
