@@ -13,6 +13,9 @@ const (
 	batchSize = 256 << 10
 	linger    = 100 * time.Millisecond
 	// A write takes up to usualWrite bytes, or largestWrite if the last took longer than slowWrite.
+	// If it took less than quickWrite, little is gained by size, and smallWrite stays in the CPU's cache.
+	smallWrite   = 512 << 10
+	quickWrite   = 10 * time.Millisecond
 	usualWrite   = 2 << 20
 	largestWrite = 8 << 20
 	slowWrite    = 250 * time.Millisecond
@@ -213,6 +216,8 @@ func (s *Sender) writeSize(p *partition, rank int) int64 {
 		size = batchSize // most likely it fails again
 	} else if p.slow {
 		size = largestWrite
+	} else if s.quick {
+		size = smallWrite
 	}
 	return max(min(size, s.shared.Memory.Free()/(4*writeCost)), batchSize)
 }

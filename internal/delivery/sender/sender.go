@@ -42,6 +42,7 @@ type Sender struct {
 	listPutOff bool            // schedule is waiting for that time
 
 	progress time.Time // when records last left the queue
+	quick    bool      // the output's last write took less than quickWrite
 	// retriesFail says that the last retry failed, at lastFailure. Retries are then paced.
 	retriesFail bool
 	lastFailure time.Time

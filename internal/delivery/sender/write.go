@@ -173,7 +173,8 @@ func (s *Sender) finish(ctx context.Context, w *write, err error) {
 		s.backOff(w, results, now)
 	}
 	if w.rank == 0 {
-		p.slow = now.Sub(w.started) > slowWrite
+		took := now.Sub(w.started)
+		p.slow, s.quick = took > slowWrite, took < quickWrite
 		s.retriesFail = !complete || s.retriesFail && !w.isRetry && !w.overdue
 	}
 	p.used = now

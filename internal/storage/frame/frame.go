@@ -22,24 +22,19 @@ const eventHeadSize = 1 + len(output.Event{}.ID)
 // writer lays out the events of one partition, in frames of about queue.FrameSize.
 type writer struct {
 	frame     queue.Frame
-	remaining int // an estimate of the bytes still to come
 	tag       string
 	namespace string
 	records   record.StoredWriter
 }
 
-func eventSize(event *output.Event) int { return eventHeadSize + event.Record.StoredSize() }
-
 // add appends an event. If that takes a new frame, the finished one is appended to frames.
 func (w *writer) add(frames []queue.Frame, event *output.Event) []queue.Frame {
-	size := eventSize(event)
+	size := eventHeadSize + event.Record.StoredSize()
 	if w.frame.Size+size > queue.FrameSize {
 		frames = w.finish(frames)
 	}
-	if w.frame.Data == nil {
-		const tagsAndSource = 512
-		w.frame.Data = queue.GetBuffer(max(min(w.remaining+tagsAndSource, queue.FrameSize), size+tagsAndSource))
-	}
+	const tagsAndSource = 512
+	w.reserve(size + tagsAndSource)
 	var flags byte
 	if w.frame.Records == 0 || event.Tag.Text != w.tag {
 		flags |= newTag
@@ -64,8 +59,16 @@ func (w *writer) add(frames []queue.Frame, event *output.Event) []queue.Frame {
 	w.frame.Data = w.records.Append(data, event.Record)
 	w.frame.Records++
 	w.frame.Size += size
-	w.remaining -= size
 	return frames
+}
+
+// reserve moves the data to a larger buffer of the pool if it lacks that much room. How much the records
+// will share is not known beforehand, and a buffer counts against hold_limit with all its room.
+func (w *writer) reserve(room int) {
+	if old := w.frame.Data; cap(old)-len(old) < room {
+		w.frame.Data = append(queue.GetBuffer(len(old)+room), old...)
+		queue.PutBuffer(old)
+	}
 }
 
 // finish appends the frame that has begun, if any, to frames.
@@ -94,21 +97,18 @@ func Encode(events []output.Event, to output.Output) []queue.Frame {
 // EncodePartitions returns frames in which events[i] is in the partition names[i].
 func EncodePartitions(events []output.Event, names []string) (frames []queue.Frame) {
 	var writers []writer
-	numbers := map[string]int32{}
-	writerOf := make([]int32, len(events))
+	numbers := map[string]int{}
+	number := 0
 	for i, name := range names {
-		if i > 0 && name == names[i-1] {
-			writerOf[i] = writerOf[i-1]
-		} else if number, known := numbers[name]; known {
-			writerOf[i] = number
-		} else {
-			writerOf[i], numbers[name] = int32(len(writers)), int32(len(writers))
-			writers = append(writers, writer{frame: queue.Frame{Partition: name}})
+		if i == 0 || name != names[i-1] {
+			var known bool
+			number, known = numbers[name]
+			if !known {
+				number, numbers[name] = len(writers), len(writers)
+				writers = append(writers, writer{frame: queue.Frame{Partition: name}})
+			}
 		}
-		writers[writerOf[i]].remaining += eventSize(&events[i])
-	}
-	for i := range events {
-		frames = writers[writerOf[i]].add(frames, &events[i])
+		frames = writers[number].add(frames, &events[i])
 	}
 	for i := range writers {
 		frames = writers[i].finish(frames)
