@@ -20,6 +20,7 @@ type Record struct {
 	editing  bool // root's fields are this record's alone, and may be open or deleted
 	// headerOnly says that body has only the map's header, and that root's fields are the rest as it arrived.
 	headerOnly bool
+	wholeSize  int32 // of such a body with its fields
 	batch      *Batch
 }
 

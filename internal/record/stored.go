@@ -158,18 +158,11 @@ func AppendSized(dst []byte, text string) []byte {
 
 // CutSized splits off what AppendSized wrote.
 func CutSized(data []byte) (text, rest []byte, ok bool) {
-	length, size := uvarint(data)
+	length, size := binary.Uvarint(data)
 	if size <= 0 || length > uint64(len(data)-size) {
 		return nil, nil, false
 	}
 	return data[size:][:length], data[size:][length:], true
-}
-
-func uvarint(data []byte) (value uint64, size int) {
-	if len(data) > 0 && data[0] < 0x80 {
-		return uint64(data[0]), 1
-	}
-	return binary.Uvarint(data)
 }
 
 // StoredReader reads what StoredWriters wrote into a batch. The data must stay unchanged until the
@@ -263,11 +256,20 @@ func (s *StoredReader) readFields(r *Record, data []byte) (rest []byte, ok bool)
 	r.body, r.headerOnly = data[:size:size], true
 	fields := s.Batch.fields.take(children / 2)[:children/2]
 	rest = data[size:]
+	wholeSize := size
 	for i := range fields {
 		f := &fields[i]
-		f.Key, rest, ok = CutSized(rest)
-		code, size := uvarint(rest)
-		if !ok || size <= 0 {
+		// The length of nearly every key takes one byte.
+		if len(rest) > 0 && rest[0] < 0x80 && int(rest[0]) < len(rest) {
+			f.Key, rest = rest[1:1+rest[0]], rest[1+rest[0]:]
+		} else {
+			f.Key, rest, ok = CutSized(rest)
+			if !ok {
+				return nil, false
+			}
+		}
+		code, size := binary.Uvarint(rest)
+		if size <= 0 {
 			return nil, false
 		}
 		f.edited = code&editedValue != 0
@@ -275,7 +277,7 @@ func (s *StoredReader) readFields(r *Record, data []byte) (rest []byte, ok bool)
 		rest = rest[size:]
 		from := rest
 		if code&sharedValue != 0 {
-			distance, size := uvarint(rest)
+			distance, size := binary.Uvarint(rest)
 			at := uint64(len(s.Data) - len(rest))
 			if size <= 0 || distance > at {
 				return nil, false
@@ -286,11 +288,12 @@ func (s *StoredReader) readFields(r *Record, data []byte) (rest []byte, ok bool)
 			return nil, false
 		}
 		f.Value = from[:length:length]
+		wholeSize += 1 + len(f.Key) + len(f.Value)
 		if code&sharedValue == 0 {
 			rest = rest[length:]
 		}
 	}
-	r.root.fields = fields
+	r.root.fields, r.wholeSize = fields, int32(wholeSize)
 	return rest, true
 }
 

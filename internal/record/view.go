@@ -38,10 +38,10 @@ func (v *View) AppendAllMetadata(dst []byte) []byte {
 
 // Size returns the length of the body as msgpack. For an edited one it may be a few bytes off.
 func (v *View) Size() int {
-	if v.body != nil && !v.headerOnly {
-		return len(v.body)
+	if v.body != nil {
+		return max(len(v.body), int(v.wholeSize))
 	}
-	size := max(len(v.body), 1)
+	size := 1
 	for i := range v.root.fields {
 		size += 1 + len(v.root.fields[i].Key) + len(v.root.fields[i].Value)
 	}

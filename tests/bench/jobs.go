@@ -122,7 +122,11 @@ func (s setup) native() map[string]string {
     Log_Level  error
 `, s.database),
 	}[s.work]
-	return map[string]string{"upstream.conf": s.upstream(), "fluent-bit.conf": fmt.Sprintf(`[FILTER]
+	service := ""
+	if s.onDisk && s.node == nil {
+		service = "[SERVICE]\n    storage.max_chunks_up 1024\n"
+	}
+	return map[string]string{"upstream.conf": s.upstream(), "fluent-bit.conf": service + fmt.Sprintf(`[FILTER]
     Name  rewrite_tag
     Match kube.*
     Rule  $kubernetes['namespace_name'] ^(team-[0-7])$ tenant.$1 false
