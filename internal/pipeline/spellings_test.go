@@ -37,7 +37,7 @@ var aboutFields = regexp.MustCompile(`(?i)(^|_)(key|field)s?$|^destination$|^(a|
 var notPaths = regexp.MustCompile(`^redact\.keys$|^geoip2\.iso_code_key$|\.default\.match_by$`)
 
 // topLevelKeys are the settings that take only a top-level key, and may refuse a nested one.
-var topLevelKeys = map[string]bool{"metadata_key": true, "meta_field": true, "tag_key": true, "time_key": true, "path_key": true}
+var topLevelKeys = map[string]bool{"metadata_key": true, "meta_field": true, "tag_key": true, "time_key": true, "path_key": true, "offset_key": true}
 
 type settings = map[string]any
 

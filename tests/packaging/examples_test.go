@@ -211,14 +211,19 @@ func twoTiers(node, aggregator *site) {
 	aggregator.stop(second)
 }
 
-// ask returns the answer of Fluent Bit's HTTP server.
+// ask returns the answer of Fluent Bit's HTTP server, which has no metrics in its first second.
 func (s *site) ask(path string) string {
-	response, err := http.Get("http://" + testenv.Loopback(s.httpPort) + path)
-	agent.Must(s, err)
+	var response *http.Response
+	testenv.Eventually(s, "an answer at "+path, func() bool {
+		var err error
+		response, err = http.Get("http://" + testenv.Loopback(s.httpPort) + path)
+		agent.Must(s, err)
+		if response.StatusCode != http.StatusOK {
+			response.Body.Close()
+		}
+		return response.StatusCode == http.StatusOK
+	})
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		s.Errorf("%s: %s", path, response.Status)
-	}
 	body, err := io.ReadAll(response.Body)
 	agent.Must(s, err)
 	return string(body)
