@@ -8,8 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
+	"sluice/internal/storage/disk"
 	"sluice/internal/storage/state"
 )
 
@@ -71,7 +70,7 @@ func (p *progress) save(lines *savedLines, badLines int) {
 	p.BadLines += badLines
 	text, err := json.Marshal(p)
 	if err == nil {
-		err = renameio.WriteFile(p.path, text, 0o600, renameio.WithTempDir(filepath.Dir(p.path)))
+		err = disk.WriteFile(p.path, text)
 	}
 	if err != nil {
 		fmt.Fprintf(p.stderr, "if this replay stops, the next starts from the top: %v\n", err)

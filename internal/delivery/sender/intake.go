@@ -21,19 +21,29 @@ func (s *Sender) MustRefuse(t *Target) bool {
 
 // AwaitRoom gives a full queue a moment to drain, and reports whether it can now take a chunk.
 func (s *Sender) AwaitRoom(t *Target, limit time.Duration) bool {
+	hasRoom := s.awaitDraining(limit, func() bool { return !s.MustRefuse(t) })
+	if hasRoom {
+		return true
+	}
+	if cause := s.queue.Full(); cause != nil {
+		s.fullLog.Fail(cause)
+	}
+	return false
+}
+
+// awaitDraining waits a moment for hasRoom, and returns its last answer. It does not wait for an output
+// that fails and has no secondary, nor twice in vain.
+func (s *Sender) awaitDraining(limit time.Duration, hasRoom func() bool) bool {
 	s.locked(func() {
 		if s.waitFailed || s.failing() && len(s.chain) == 1 {
 			limit = 0
 		}
 	})
-	if s.await(min(limit, roomWait), func() bool { return !s.MustRefuse(t) }) {
-		return true
+	found := s.await(min(limit, roomWait), hasRoom)
+	if !found {
+		s.locked(func() { s.waitFailed = true })
 	}
-	s.locked(func() { s.waitFailed = true })
-	if cause := s.queue.Full(); cause != nil {
-		s.fullLog.Fail(cause)
-	}
-	return false
+	return found
 }
 
 // Append adds a chunk's frames to the queue. They are sent only after Publish.
@@ -53,12 +63,10 @@ func (s *Sender) dropWhileFull() {
 	if !full() {
 		return
 	}
-	var patient bool
-	s.locked(func() { patient = !s.waitFailed && (!s.failing() || len(s.chain) > 1) })
-	if patient && s.await(roomWait, func() bool { return !full() }) {
+	hasRoom := s.awaitDraining(roomWait, func() bool { return !full() })
+	if hasRoom {
 		return
 	}
-	s.locked(func() { s.waitFailed = true })
 	for cause := s.queue.Full(); cause != nil; cause = s.queue.Full() {
 		records, ok := s.dropOldest()
 		if !ok {

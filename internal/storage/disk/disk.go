@@ -18,9 +18,6 @@ import (
 // largestReserve caps the tenth of a file system that is left free for Fluent Bit's own chunks.
 const largestReserve = 1 << 30
 
-// ErrNoRoom is wrapped by CheckRoom's error.
-var ErrNoRoom = errors.New("the disk is nearly full")
-
 // Space returns the size of the file system of path, and how much can be written before the reserve
 // is reached, which is negative inside it. A file system that does not tell has no end; a write will
 // then say otherwise.
@@ -36,7 +33,7 @@ func Space(path string) (size, room int64) {
 // CheckRoom returns an error if writing size bytes below path would cut into the reserve.
 func CheckRoom(path string, size int64) error {
 	if _, room := Space(path); room < size {
-		return fmt.Errorf("%w: what is free on the file system of %s is left to Fluent Bit", ErrNoRoom, path)
+		return fmt.Errorf("the disk is nearly full: what is free on the file system of %s is left to Fluent Bit", path)
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ func (q *Queue) Load(ctx context.Context) (records int, err error) {
 		e.segment.bytes += e.length
 		records += e.Records
 		q.add(e)
-		q.insertLoaded(e)
+		q.putLast(e)
 	}
 	for _, p := range q.partitions {
 		slices.SortStableFunc(p.entries, byPosition)
@@ -74,14 +74,6 @@ func IsSpent(dir string) bool {
 		}
 	}
 	return true
-}
-
-// insertLoaded adds a taken entry to its partition, which Load then sorts.
-func (q *Queue) insertLoaded(e *Entry) {
-	p := q.partition(e.Partition)
-	p.entries = append(p.entries, e)
-	p.size += int64(e.Size)
-	delete(q.taken, e)
 }
 
 // scan is what the segments of earlier runs hold.

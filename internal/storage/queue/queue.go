@@ -121,14 +121,20 @@ func (q *Queue) Publish(entries []*Entry, batchSize int64) (notable bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, e := range entries {
-		p := q.partition(e.Partition)
-		before := p.size
-		p.entries = append(p.entries, e)
-		p.size += int64(e.Size)
-		delete(q.taken, e)
+		p := q.putLast(e)
+		before := p.size - int64(e.Size)
 		notable = notable || len(p.entries) == 1 || before < batchSize && p.size >= batchSize
 	}
 	return notable
+}
+
+// putLast puts a taken entry at the end of its partition, which it returns.
+func (q *Queue) putLast(e *Entry) *partition {
+	p := q.partition(e.Partition)
+	p.entries = append(p.entries, e)
+	p.size += int64(e.Size)
+	delete(q.taken, e)
+	return p
 }
 
 // Take removes a partition's first entries from its line, up to that Size but at
@@ -255,7 +261,7 @@ func (q *Queue) Adopt(other *Queue) {
 			other.forget(e)
 			e.packed, e.rewritten, e.gone = packed, true, false
 			q.add(e)
-			q.insertLoaded(e)
+			q.putLast(e)
 		}
 	}
 	q.save(true)
