@@ -31,6 +31,8 @@ type job struct {
 	handBack bool
 	// node is set for a job that reads container logs, and nil for one that is sent Forward messages.
 	node *node
+	// collection is set for a job that stores its records in MongoDB, and mongoURI once the server runs.
+	collection, mongoURI string
 }
 
 func jobs() []job {
@@ -45,7 +47,7 @@ func jobs() []job {
 		{name: "enrich-two-workers", work: enrich, workers: 2, scale: 1, longer: 1},
 		{name: "ten-times-the-setup", workers: 1, scale: 10, longer: 1},
 		{name: "ten-times-the-records", workers: 1, scale: 1, longer: 10},
-	}, nodeJobs()...)
+	}, append(mongoJobs(), nodeJobs()...)...)
 }
 
 // proofs returns pieces of msgpack that only records which got the work hold.
@@ -160,6 +162,9 @@ func (s setup) nativeOutput() string {
 }
 
 func (s setup) sluice() map[string]string {
+	if s.collection != "" {
+		return s.sluiceIntoMongo()
+	}
 	const limit = "group_by: [kubernetes.namespace_name, kubernetes.pod_name], bucket_size: 100000000, duration: 60s, action: drop"
 	var text strings.Builder
 	fmt.Fprintf(&text, "throttle:\n  default: {%s}\n  quotas:\n", limit)

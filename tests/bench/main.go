@@ -117,6 +117,8 @@ func (b *bench) measure(j job, accessLog []string) (standing, error) {
 	contenders := b.choose(sluice)
 	if j.native {
 		contenders = b.choose(floor, native, sluice)
+	} else if j.collection != "" {
+		contenders = b.choose(floor, sluice)
 	}
 	cpu, rate, memory := map[string][]float64{}, map[string][]float64{}, map[string][]float64{}
 	for range max(b.rounds/j.longer, 1) {
@@ -157,6 +159,10 @@ func (b *bench) prepare(j job, accessLog []string) (trial func(contender string)
 		return n.trial, func() { os.RemoveAll(n.dir) }, err
 	}
 	corpus, err := newCorpus(accessLog, j.shape)
+	if err == nil && j.collection != "" {
+		m, err := b.prepareMongo(j, corpus)
+		return m.trial, m.close, err
+	}
 	return func(contender string) (result, error) { return b.trial(j, contender, corpus) }, func() {}, err
 }
 

@@ -24,6 +24,8 @@ const (
 	// floorRate paces the null output, where nothing arrives to be waited for.
 	floorRate    = 150_000
 	trialTimeout = 5 * time.Minute
+	// startUp is left to pass first, since it is not part of the cost per record.
+	startUp = 500 * time.Millisecond
 )
 
 const (
@@ -49,9 +51,12 @@ type agent struct {
 	stop   []func()
 }
 
-func (a *agent) close() {
-	for i := len(a.stop) - 1; i >= 0; i-- {
-		a.stop[i]()
+func (a *agent) close() { undo(a.stop) }
+
+// undo runs the steps, last first.
+func undo(steps []func()) {
+	for i := len(steps) - 1; i >= 0; i-- {
+		steps[i]()
 	}
 }
 
@@ -110,28 +115,38 @@ func (b *bench) launch(j job, contender string, l *ledger, configure func(setup)
 	return a, nil
 }
 
+func (b *bench) recordsOf(j job) int {
+	return b.records / recordsPerMessage * recordsPerMessage * j.longer
+}
+
 func (b *bench) trial(j job, contender string, corpus []message) (result, error) {
-	records := b.records / recordsPerMessage * recordsPerMessage * j.longer
+	records := b.recordsOf(j)
 	a, err := b.start(j, contender, records)
 	defer a.close()
 	if err != nil {
 		return result{}, err
 	}
-	time.Sleep(500 * time.Millisecond) // start-up is not part of the cost per record
-	cpuBefore, started := a.cpu(), time.Now()
-	arrived := a.ledger.arrived.Load
 	if contender == floor {
-		arrived = func() int64 { return int64(time.Since(started).Seconds()*floorRate) - window }
+		started := time.Now().Add(startUp)
+		return a.feed(corpus, records, func() int64 { return int64(time.Since(started).Seconds()*floorRate) - window })
 	}
+	r, err := a.feed(corpus, records, a.ledger.arrived.Load)
+	if err != nil {
+		return result{}, err
+	}
+	return r, a.ledger.verdict(records)
+}
+
+// feed sends the records to an agent that has just started, and measures it until they have arrived.
+func (a *agent) feed(corpus []message, records int, arrived func() int64) (result, error) {
+	time.Sleep(startUp)
+	cpuBefore, started := a.cpu(), time.Now()
 	if err := send(a.input, corpus, records, arrived); err != nil {
 		return result{}, fmt.Errorf("%w\n%s", err, a.LogTail(10))
 	}
 	r := result{perSecond: float64(records) / time.Since(started).Seconds(), peakMiB: a.peakMiB()}
 	r.cpuPerRecord = float64((a.cpu() - cpuBefore).Microseconds()) / float64(records)
-	if contender == floor {
-		return r, nil
-	}
-	return r, a.ledger.verdict(records)
+	return r, nil
 }
 
 func (l *ledger) verdict(records int) error {

@@ -36,21 +36,33 @@ func Start(t testing.TB, extraArgs ...string) *Server {
 	return s
 }
 
+// Launch starts the mongod on PATH for a program that is no test. The caller waits until it listens, and ends it.
+func Launch(dir string, port int) (*testenv.Process, error) {
+	return testenv.StartProcess(exec.Command("mongod", append(serverArgs(port), storageArgs(dir)...)...))
+}
+
+func serverArgs(port int) []string {
+	return []string{
+		"--bind_ip", "127.0.0.1", "--port", strconv.Itoa(port), "--nounixsocket", "--quiet",
+		"--setParameter", "enableTestCommands=1",
+		"--setParameter", "diagnosticDataCollectionEnabled=false",
+	}
+}
+
+func storageArgs(dir string) []string {
+	return []string{"--dbpath", dir, "--wiredTigerCacheSizeGB", "0.25"}
+}
+
 func launchMongod(t testing.TB, extraArgs ...string) *Server {
 	t.Helper()
-	args := []string{"--dbpath", t.TempDir(), "--wiredTigerCacheSizeGB", "0.25"}
-	return launch(t, "mongod", append(args, extraArgs...)...)
+	return launch(t, "mongod", append(storageArgs(t.TempDir()), extraArgs...)...)
 }
 
 func launch(t testing.TB, name string, extraArgs ...string) *Server {
 	t.Helper()
 	port := testenv.FreePort(t)
 	s := &Server{Addr: testenv.Loopback(port), Port: port, t: t, program: program(t, name)}
-	s.args = append([]string{
-		"--bind_ip", "127.0.0.1", "--port", strconv.Itoa(port), "--nounixsocket", "--quiet",
-		"--setParameter", "enableTestCommands=1",
-		"--setParameter", "diagnosticDataCollectionEnabled=false",
-	}, extraArgs...)
+	s.args = append(serverArgs(port), extraArgs...)
 	s.run()
 	t.Cleanup(s.Kill)
 	s.client = connect(t, options.Client().SetHosts([]string{s.Addr}).SetDirect(true))
