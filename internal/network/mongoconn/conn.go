@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
@@ -56,7 +55,7 @@ func (c *Conn) String() string { return c.address.hosts }
 // Client returns the client, which it makes on first use. That does not wait for a server: an
 // operation does, for 2 s unless the connection string says otherwise. It fails only if
 // mongodb+srv cannot be resolved or a file cannot be read, and the next call tries again.
-func (c *Conn) Client(ctx context.Context) (*mongo.Client, error) {
+func (c *Conn) Client(ctx context.Context) (*Client, error) {
 	shared := c.acquire()
 	if shared == nil {
 		return nil, errors.New("the connection is closed")

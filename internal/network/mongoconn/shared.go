@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"golang.org/x/sync/singleflight"
 
@@ -42,7 +41,7 @@ type sharedClient struct {
 
 	opening singleflight.Group
 	mu      sync.Mutex
-	client  *mongo.Client // nil until it is opened
+	client  *Client // nil until it is opened
 	closed  bool
 }
 
@@ -71,7 +70,7 @@ func (s *clientSet) release(shared *sharedClient) {
 }
 
 // get returns the client. If there is none yet, it opens one with the options that settings returns.
-func (s *sharedClient) get(ctx context.Context, scope telemetry.Scope, settings func() *options.ClientOptions) (*mongo.Client, error) {
+func (s *sharedClient) get(ctx context.Context, scope telemetry.Scope, settings func() *options.ClientOptions) (*Client, error) {
 	if client := s.current(); client != nil {
 		return client, nil
 	}
@@ -90,7 +89,7 @@ func (s *sharedClient) get(ctx context.Context, scope telemetry.Scope, settings 
 	}
 }
 
-func (s *sharedClient) current() *mongo.Client {
+func (s *sharedClient) current() *Client {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.client
@@ -103,7 +102,7 @@ func (s *sharedClient) open(settings *options.ClientOptions) (err error) {
 		return errors.New("the connection is closed")
 	}
 	if s.client == nil {
-		s.client, err = mongo.Connect(settings)
+		s.client, err = connect(settings)
 	}
 	return err
 }

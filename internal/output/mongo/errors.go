@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/auth"
 )
 
@@ -13,7 +14,7 @@ func codeOf(err error) int {
 	if e, ok := errors.AsType[mongo.WriteError](err); ok {
 		return e.Code
 	}
-	if e, ok := errors.AsType[mongo.CommandError](err); ok {
+	if e, ok := errors.AsType[driver.Error](err); ok { // a mongo.CommandError wraps one
 		return int(e.Code)
 	}
 	if e := unmetConcern(err); e != nil {

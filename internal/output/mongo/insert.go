@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -47,7 +48,7 @@ func (w *writer) insert(ctx context.Context, collection string, docs []*doc) err
 // send runs one insert command. It is built here and not by InsertMany, which would encode each
 // document again, and whose own retry has nothing to add to ids that are the same on every try.
 func (w *writer) send(ctx context.Context, collection string, docs []*doc) error {
-	reply, err := run(ctx, w.database, w.insertCommand(collection, docs))
+	reply, err := w.runInsert(ctx, collection, docs)
 	partial, isPartial := errors.AsType[mongo.WriteException](err)
 	if isPartial {
 		reply = partial.Raw
@@ -76,9 +77,21 @@ func (w *writer) send(ctx context.Context, collection string, docs []*doc) error
 	return w.send(ctx, collection, docs[half:])
 }
 
-// insertCommand returns a command that is valid until the next call.
-func (w *writer) insertCommand(collection string, docs []*doc) bson.Raw {
-	start, command := bsoncore.AppendDocumentStart(w.command[:0])
+func (w *writer) runInsert(ctx context.Context, collection string, docs []*doc) (bson.Raw, error) {
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	return w.client.RunWrite(ctx, w.database.Name(), func(command []byte) []byte {
+		return w.appendInsert(command, collection, docs)
+	})
+}
+
+// appendInsert appends the elements of an insert command.
+func (w *writer) appendInsert(command []byte, collection string, docs []*doc) []byte {
+	size := 1 << 10 // for the other elements, ours and the driver's
+	for _, d := range docs {
+		size += len("t10000\x00") + len(d.bson)
+	}
+	command = slices.Grow(command, size)
 	command = bsoncore.AppendStringElement(command, "insert", collection)
 	command = bsoncore.AppendBooleanElement(command, "ordered", false)
 	command = bsoncore.AppendDocumentElement(command, "writeConcern", w.concern.on(w.server))
@@ -89,10 +102,8 @@ func (w *writer) insertCommand(collection string, docs []*doc) bson.Raw {
 		command = append(command, 0)
 		command = append(command, docs[i].bson...)
 	}
-	// These two fail only for a start that lies outside the buffer.
-	command, _ = bsoncore.AppendArrayEnd(command, list)
-	w.command, _ = bsoncore.AppendDocumentEnd(command, start)
-	return w.command
+	command, _ = bsoncore.AppendArrayEnd(command, list) // it fails only for a start that lies outside the buffer
+	return command
 }
 
 // noteReply records the reply to an insert whose write concern was met. It returns an error

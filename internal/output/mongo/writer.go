@@ -21,7 +21,6 @@ type buffers struct {
 	encoded  []byte // the documents of one command, end to end
 	docs     []doc  // they point into encoded
 	pointers []*doc // to each of docs
-	command  []byte
 }
 
 func (o *Output) takeBuffers() *buffers {
@@ -32,7 +31,7 @@ func (o *Output) takeBuffers() *buffers {
 }
 
 func (o *Output) returnBuffers(b *buffers) {
-	if max(cap(b.encoded), cap(b.command)) > 2*commandBytes {
+	if cap(b.encoded) > 2*commandBytes {
 		return
 	}
 	b.encoder.Reset()
@@ -48,6 +47,7 @@ func (o *Output) returnBuffers(b *buffers) {
 type writer struct {
 	*Output
 	*buffers
+	client  *mongoconn.Client
 	events  []output.Event
 	results []output.Result
 	batch   []int // the indexes of the events that are this writer's
@@ -68,10 +68,10 @@ type invalidEvent struct {
 }
 
 // writeBatch makes one attempt at a collection's events. It returns an error if any is not settled.
-func (o *Output) writeBatch(ctx context.Context, client *mongo.Client, b *batch, events []output.Event, results []output.Result) error {
+func (o *Output) writeBatch(ctx context.Context, client *mongoconn.Client, b *batch, events []output.Event, results []output.Result) error {
 	done := o.takeSlot(ctx, b.namespace)
 	defer done()
-	w := writer{Output: o, buffers: o.takeBuffers(), events: events, results: results, batch: b.events, namespace: b.namespace}
+	w := writer{Output: o, buffers: o.takeBuffers(), client: client, events: events, results: results, batch: b.events, namespace: b.namespace}
 	defer o.returnBuffers(w.buffers)
 
 	known, _ := o.spellings.Get(b.database)
