@@ -313,13 +313,21 @@ func TestHeavyRepeatedMapsEncodeAsTheFirstTime(t *testing.T) {
 	const id = `"0123456789abcdef01234567"`
 	format := Format{Dot: new("_"), Conversions: ToObjectIDs(paths("converted.id"))}
 	encoder := NewEncoder(&format)
-	for i := range 3000 {
-		pod := fmt.Sprintf(`{"id":%s,"a.b":%d,"pad":"%s"}`, id, i/3%400, strings.Repeat("x", smallestCachedMap))
+	for i := range 4 * mostCachedMaps {
+		// The first half repeats 400 maps, and the second fills the cache with more.
+		number, length := i/3%400, smallestCachedMap
+		if i > 2*mostCachedMaps {
+			number, length = i/3, i/3%1000
+		}
+		pod := fmt.Sprintf(`{"id":%s,"a.b":%d,"pad":"%s"}`, id, number, strings.Repeat("x", length))
 		event := fromJSON(t, `{"plain":`+pod+`,"converted":`+pod+`}`)
 		got, err := encoder.Append(nil, event)
 		encoder.Reset()
 		if want := encode(t, format, event); err != nil || !bytes.Equal(got, want) {
 			t.Fatalf("record %d: %v\n got %s\nwant %s", i, err, bson.Raw(got), want)
+		}
+		if encoder.maps.size > mostCachedBytes+3*largestCachedMap || len(encoder.maps.byHash) > mostCachedMaps {
+			t.Fatalf("record %d: the cache has %d maps in %d bytes", i, len(encoder.maps.byHash), encoder.maps.size)
 		}
 	}
 }

@@ -21,20 +21,35 @@ type keyspace struct {
 // wide is the number of fields above which a table beats a search.
 const wide = 32
 
+// What a key's bytes may call for.
+const (
+	unusualByte = 1 << iota // NUL, or not ASCII
+	dotByte
+)
+
+var keyByteKinds = func() (kinds [256]uint8) {
+	for c := utf8.RuneSelf; c < len(kinds); c++ {
+		kinds[c] = unusualByte
+	}
+	kinds[0] = unusualByte
+	kinds['.'] = dotByte
+	return kinds
+}()
+
 // storedKey returns the name that a key is stored under. A key that needs no change keeps its name,
 // whatever else the map holds.
 func (e *Encoder) storedKey(key []byte, keys *keyspace) ([]byte, error) {
-	var unusual, dotted bool
+	var kinds uint8
 	for _, c := range key {
-		unusual = unusual || c-1 >= utf8.RuneSelf-1 // NUL, or not ASCII
-		dotted = dotted || c == '.'
+		kinds |= keyByteKinds[c]
 	}
+	unusual := kinds&unusualByte != 0
 	if unusual && bytes.IndexByte(key, 0) >= 0 {
 		return nil, ErrNULInKey
 	}
 	ours := keys.isReserved(key)
 	dollar := e.format.Dollar != nil && len(key) > 0 && key[0] == '$'
-	dotted = dotted && e.format.Dot != nil
+	dotted := kinds&dotByte != 0 && e.format.Dot != nil
 	if !ours && !dollar && !dotted && (!unusual || utf8.Valid(key)) {
 		return key, nil
 	}
@@ -61,7 +76,7 @@ func (e *Encoder) storedKey(key []byte, keys *keyspace) ([]byte, error) {
 // uniqueName takes the name at keyBytes[start:], with _2, _3 and so on after it if another key has it.
 func (e *Encoder) uniqueName(start int, keys *keyspace) []byte {
 	if keys.lastNumber == nil && len(keys.fields) > wide {
-		keys.lastNumber = make(map[string]int, len(keys.fields))
+		keys.lastNumber = make(map[string]int, 2*len(keys.fields))
 		for i := range keys.fields {
 			keys.lastNumber[string(keys.fields[i].Key)] = 1
 		}
@@ -73,11 +88,13 @@ func (e *Encoder) uniqueName(start int, keys *keyspace) []byte {
 		e.keyBytes = strconv.AppendInt(append(e.keyBytes[:start+len(wanted)], '_'), int64(number), 10)
 	}
 	name := e.keyBytes[start:]
-	if keys.lastNumber != nil {
-		keys.lastNumber[string(name)] = 1
-		keys.lastNumber[string(wanted)] = number
-	} else {
+	if keys.lastNumber == nil {
 		e.renamed = append(e.renamed, name)
+		return name
+	}
+	keys.lastNumber[string(name)] = 1
+	if number > 1 {
+		keys.lastNumber[string(wanted)] = number
 	}
 	return name
 }

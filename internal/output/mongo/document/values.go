@@ -48,7 +48,7 @@ func (e *Encoder) appendField(dst []byte, field *record.Field, keys *keyspace, d
 
 // finishCachedMap is finishElement for a top-level map whose BSON depends on its bytes alone.
 func (e *Encoder) finishCachedMap(dst []byte, typeAt int, field *record.Field) ([]byte, error) {
-	encoded, toFill := e.maps.find(field.Value)
+	encoded, repeats := e.maps.find(field.Value)
 	if encoded != nil {
 		dst[typeAt] = byte(bson.TypeEmbeddedDocument)
 		return append(dst, encoded...), nil
@@ -57,8 +57,8 @@ func (e *Encoder) finishCachedMap(dst []byte, typeAt int, field *record.Field) (
 	e.trail = append(e.trail, field.Key)
 	dst, err := e.finishElement(dst, typeAt, field.Value, 1)
 	e.trail = e.trail[:len(e.trail)-1]
-	if err == nil && toFill != nil {
-		toFill.keep(field.Value, dst[start:])
+	if err == nil && repeats {
+		e.maps.keep(field.Value, dst[start:])
 	}
 	return dst, err
 }
