@@ -18,7 +18,7 @@ func (n Node) bind(targets ...reflect.Value) []map[string]given {
 	secrets, retired := map[string]bool{}, map[string]string{}
 	for _, target := range targets {
 		values := n.defaults(target)
-		for _, setting := range Describe(target.Type()) {
+		for _, setting := range layoutOf(target.Type()).settings {
 			valid = append(valid, setting.Keys()...)
 			secrets[Fold(setting.Key)] = setting.Type == reflect.TypeFor[Secret]()
 			value, found := n.find(setting)
@@ -40,13 +40,11 @@ func (n Node) bind(targets ...reflect.Value) []map[string]given {
 // defaults returns the defaults of a struct that is written at n, by key. It also stores n in the
 // struct's Node fields that have no key, which mapstructure passes over.
 func (n Node) defaults(target reflect.Value) map[string]given {
-	for _, field := range reflect.VisibleFields(target.Type()) {
-		if field.Type == reflect.TypeFor[Node]() && field.IsExported() && field.Tag.Get("key") == "" {
-			target.FieldByIndex(field.Index).Set(reflect.ValueOf(n))
-		}
+	for _, index := range layoutOf(target.Type()).places {
+		target.FieldByIndex(index).Set(reflect.ValueOf(n))
 	}
 	values := map[string]given{}
-	for _, setting := range Describe(target.Type()) {
+	for _, setting := range layoutOf(target.Type()).settings {
 		if setting.Default != "" {
 			values[setting.Key] = n.defaultOf(setting)
 		}

@@ -65,7 +65,7 @@ func unwrap(from, target reflect.Value) (any, error) {
 		return value.Pairs(), nil
 	case target.Kind() == reflect.Slice && !fromText:
 		return value.listItems(), nil
-	case target.Kind() != reflect.Struct || len(Describe(target.Type())) == 0:
+	case target.Kind() != reflect.Struct || len(layoutOf(target.Type()).settings) == 0:
 		return value.scalar(target), nil
 	}
 	value.Node = value.Structured()

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Setting describes one field of a settings struct, from its tags:
@@ -32,15 +33,37 @@ type Setting struct {
 }
 
 // Describe lists the settings of a struct type, in order.
-func Describe(structType reflect.Type) []Setting {
-	var settings []Setting
+func Describe(structType reflect.Type) []Setting { return slices.Clone(layoutOf(structType).settings) }
+
+// layout is what the tags of a struct type say. It is shared, and never changed.
+type layout struct {
+	settings []Setting
+	places   [][]int // the indexes of the Node fields that have no key
+}
+
+// layouts has a *layout for each type seen so far. Reading tags anew for every route would be a third of a load.
+var layouts sync.Map
+
+func layoutOf(structType reflect.Type) *layout {
+	known, ok := layouts.Load(structType)
+	if !ok {
+		known, _ = layouts.LoadOrStore(structType, readLayout(structType))
+	}
+	return known.(*layout)
+}
+
+func readLayout(structType reflect.Type) *layout {
+	var l layout
 	for _, field := range reflect.VisibleFields(structType) {
 		tag := field.Tag
 		options := splitList(tag.Get("key"))
 		if len(options) == 0 {
+			if field.Type == reflect.TypeFor[Node]() && field.IsExported() {
+				l.places = append(l.places, field.Index)
+			}
 			continue
 		}
-		settings = append(settings, Setting{
+		l.settings = append(l.settings, Setting{
 			Key: options[0], Aliases: splitList(tag.Get("alias")), Enum: splitList(tag.Get("enum")),
 			Default: tag.Get("default"), Min: tag.Get("min"), Max: tag.Get("max"),
 			Required: slices.Contains(options[1:], "required"),
@@ -49,7 +72,7 @@ func Describe(structType reflect.Type) []Setting {
 			Of:       tag.Get("of"), Doc: tag.Get("doc"), Type: field.Type,
 		})
 	}
-	return settings
+	return &l
 }
 
 // Keys returns the key and its aliases.

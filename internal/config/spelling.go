@@ -19,8 +19,9 @@ func Fold(name string) string {
 
 // Lookup returns the valid name that name is a spelling of.
 func Lookup(name string, valid []string) (string, bool) {
+	folded := Fold(name)
 	for _, candidate := range valid {
-		if Fold(candidate) == Fold(name) {
+		if Fold(candidate) == folded {
 			return candidate, true
 		}
 	}

@@ -53,9 +53,15 @@ var comparison = regexp.MustCompile(`^[^:=]*([!<>~]=|\s(not)?in\s*\()|^![^:=]*$`
 // Size is a number of bytes, written like 512, 64k, 100m or 1GiB. Units are binary.
 type Size int64
 
+var (
+	sizeSpelling    = regexp.MustCompile(`^(-1|\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?$`)
+	minutesOrMonths = regexp.MustCompile(`^[\d. ]+M$`)
+	countAndUnit    = regexp.MustCompile(`^(\d+(?:\.\d+)?)([a-z]*?)s?$`)
+)
+
 // UnmarshalText reads a size.
 func (s *Size) UnmarshalText(text []byte) error {
-	match := regexp.MustCompile(`^(-1|\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?$`).FindStringSubmatch(strings.ToLower(string(text)))
+	match := sizeSpelling.FindStringSubmatch(strings.ToLower(string(text)))
 	if match == nil {
 		return fmt.Errorf("%q is not a size such as 512k, 100m or 1g", text)
 	}
@@ -77,11 +83,11 @@ func ParseDuration(text string) (time.Duration, error) {
 		"": time.Second, "sec": time.Second, "second": time.Second, "min": time.Minute, "minute": time.Minute,
 		"hr": time.Hour, "hour": time.Hour, "d": day, "day": day, "w": 7 * day, "week": 7 * day,
 	}
-	if regexp.MustCompile(`^[\d. ]+M$`).MatchString(text) {
+	if minutesOrMonths.MatchString(text) {
 		return 0, fmt.Errorf("%q could be minutes or months; write minutes as 1m, and a month as 30d", text)
 	}
 	compact := strings.ToLower(strings.ReplaceAll(text, " ", ""))
-	if match := regexp.MustCompile(`^(\d+(?:\.\d+)?)([a-z]*?)s?$`).FindStringSubmatch(compact); match != nil && units[match[2]] > 0 {
+	if match := countAndUnit.FindStringSubmatch(compact); match != nil && units[match[2]] > 0 {
 		count, _ := strconv.ParseFloat(match[1], 64)
 		if nanos := math.Round(count * float64(units[match[2]])); nanos < 1<<62 {
 			return time.Duration(nanos), nil
