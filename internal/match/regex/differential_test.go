@@ -57,7 +57,7 @@ func checkAgainstReference(t *testing.T, expression string, dialect Dialect, tex
 	if err != nil {
 		t.Fatalf("%s: %v", expression, err)
 	}
-	sets, _ := RequiredLiterals(expression, dialect)
+	_, sets, _ := CompileWithLiterals(expression, dialect)
 	automaton := newAutomaton(r.program)
 	for _, text := range texts {
 		got, err := new(Matcher).Find(r, []byte(text))

@@ -12,14 +12,16 @@ import (
 // maxSpellings bounds the texts that are listed for one stretch of an expression.
 const maxSpellings = 16
 
-// RequiredLiterals returns sets of texts such that whatever the expression matches holds, once
-// folded, one text of each set. A caller with many expressions can rule most out in one pass.
-func RequiredLiterals(expression string, dialect Dialect) ([][]string, error) {
-	_, root, err := parse(expression, dialect)
+// CompileWithLiterals is Compile, and also returns sets of texts such that whatever the expression matches
+// holds, once folded, one text of each set. A caller with many expressions can rule most out in one pass.
+func CompileWithLiterals(expression string, dialect Dialect) (*Regex, [][]string, error) {
+	translated, root, err := parse(expression, dialect)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return required([]*syntax.RegexNode{root}), nil
+	literals := required([]*syntax.RegexNode{root})
+	compiled, err := compile(root, translated.names, dialect)
+	return compiled, literals, err
 }
 
 // Fold maps all the cases of a letter to the same one.

@@ -122,7 +122,7 @@ func TestFindAll(t *testing.T) {
 func TestRequiredLiterals(t *testing.T) {
 	check := func(expression string, want ...[]string) {
 		t.Helper()
-		got, err := RequiredLiterals(expression, Java)
+		_, got, err := CompileWithLiterals(expression, Java)
 		if err != nil || !slices.EqualFunc(got, want, slices.Equal) {
 			t.Errorf("%s: got %q (%v), want %q", expression, got, err, want)
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/tinylib/msgp/msgp"
@@ -55,13 +56,17 @@ type (
 func (agentRules) Start() {}
 func (agentRules) Close() {}
 
+// builtInAgentRules take some 60 ms to compile, so they are kept for every later pipeline of the process.
+var builtInAgentRules = sync.OnceValues(func() (*useragent.Parser, error) { return useragent.New(useragent.DefaultRules()) })
+
 func (s *userAgentSettings) loadRules() (rules agentRules, err error) {
-	text := useragent.DefaultRules()
-	if s.RegexesFile != "" {
-		text, err = config.ReadText(string(s.RegexesFile))
-		if err != nil {
-			return rules, err
-		}
+	if s.RegexesFile == "" {
+		rules.Parser, err = builtInAgentRules()
+		return rules, err
+	}
+	text, err := config.ReadText(string(s.RegexesFile))
+	if err != nil {
+		return rules, err
 	}
 	rules.Parser, err = useragent.New(text)
 	if err != nil {

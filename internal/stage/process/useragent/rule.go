@@ -29,11 +29,7 @@ func newRule(entry map[string]string, replacements []string, filter *prefilter) 
 	if flags := entry["regex_flag"]; flags != "" {
 		expression = "(?" + flags + ")" + expression
 	}
-	compiled, err := regex.Compile(expression, regex.Java)
-	if err != nil {
-		return rule{}, err
-	}
-	literals, err := regex.RequiredLiterals(expression, regex.Java)
+	compiled, literals, err := regex.CompileWithLiterals(expression, regex.Java)
 	if err != nil {
 		return rule{}, err
 	}
