@@ -9,6 +9,7 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/vm/runtime"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"sluice/internal/match/regex"
 	"sluice/internal/record"
@@ -131,12 +132,33 @@ func matcherFor(pattern ast.Node) operator {
 	}
 	return func(left, right value) value {
 		source, _ := right.asText()
-		compiled, err := regexp.Compile(source)
+		compiled, err := compileRecurring(source)
 		if err != nil {
 			return failed()
 		}
 		return onTexts(left, right, func(subject, _ string) bool { return compiled.MatchString(subject) })
 	}
+}
+
+// recentPatterns are those that came from records. Their senders choose them, so only short ones without
+// a count such as {1000} are kept, whose programs are small.
+var recentPatterns, _ = lru.New[string, *regexp.Regexp](64) // it only refuses a size below 1
+
+const longestKeptPattern = 100
+
+func compileRecurring(source string) (*regexp.Regexp, error) {
+	if len(source) > longestKeptPattern || strings.Contains(source, "{") {
+		return regexp.Compile(source)
+	}
+	if compiled, known := recentPatterns.Get(source); known {
+		return compiled, nil
+	}
+	source = strings.Clone(source) // it may point into a chunk
+	compiled, err := regexp.Compile(source)
+	if err == nil {
+		recentPatterns.Add(source, compiled)
+	}
+	return compiled, err
 }
 
 func isIn(item, container value) value { return contains(container, item) }
@@ -196,14 +218,13 @@ func membershipFor(container ast.Node) function {
 
 // listMembership keeps the texts in a set, so that a long list costs no more than a short one.
 func listMembership(nodes []ast.Node) function {
-	var literals, notTexts []value
+	literals := literalsOf(nodes)
+	if literals == nil {
+		return nil
+	}
+	var notTexts []value
 	texts := map[string]bool{}
-	for _, node := range nodes {
-		literal, ok := literalOf(node)
-		if !ok {
-			return nil
-		}
-		literals = append(literals, literal)
+	for _, literal := range literals {
 		if literal.kind == textKind {
 			texts[literal.text] = true
 		} else {

@@ -106,6 +106,10 @@ func (c *treeCompiler) compile(node ast.Node) evaluator {
 			return evaluate
 		}
 	case *ast.BuiltinNode:
+		if l := loopFor(node); l != nil {
+			l.program = c.compileProgram(node)
+			return l.evaluate
+		}
 		if f := functionFor(node); f != nil {
 			return apply(f, c.compile(node.Arguments[0]))
 		}
@@ -116,6 +120,10 @@ func (c *treeCompiler) compile(node ast.Node) evaluator {
 	case *ast.ConditionalNode:
 		return choose(c.compile(node.Cond), c.compile(node.Exp1), c.compile(node.Exp2))
 	}
+	return c.compileProgram(node)
+}
+
+func (c *treeCompiler) compileProgram(node ast.Node) evaluator {
 	evaluate, err := compileProgram(&parser.Tree{Node: node, Source: c.source})
 	c.err = errors.Join(c.err, err)
 	return evaluate
@@ -176,6 +184,19 @@ func literalOf(node ast.Node) (value, bool) {
 		}
 	}
 	return value{}, false
+}
+
+// literalsOf returns nil unless all the nodes are literals.
+func literalsOf(nodes []ast.Node) []value {
+	literals := make([]value, len(nodes))
+	for i, node := range nodes {
+		literal, ok := literalOf(node)
+		if !ok {
+			return nil
+		}
+		literals[i] = literal
+	}
+	return literals
 }
 
 func apply(f function, argument evaluator) evaluator {

@@ -1,8 +1,9 @@
 // Package condition evaluates expr-lang expressions over a record: the conditions that routes and
 // processors take as `if`, and the expressions that give a field its value.
 //
-// Fields, operators and the commonest functions are evaluated straight from the record's bytes
-// (compile.go). Everything else runs on expr's virtual machine (program.go), which calls the same operators.
+// Fields, operators and the commonest functions are evaluated straight from the record's bytes (compile.go, and
+// loop.go for any and its like). Everything else runs on expr's virtual machine (program.go), which
+// calls the same operators.
 package condition
 
 import (

@@ -179,9 +179,51 @@ func TestOperatorsMeanTheSameOnTheMachine(t *testing.T) {
 	}
 }
 
+func TestLoopsMeanTheSameOnTheMachine(t *testing.T) {
+	records := recordtest.Records(t, `{}`)
+	for _, list := range strings.Fields(`null true 5 "" "ab" {} {"a":1} [] [null] [true,false] [false,true,1] ["true"] [1,7,"x"] ["x",7]
+		[7,"7",5.5] ["a","AB"] [18446744073709551615] [[],[7]] [["a"],"a"] [{"a":7},{"a":1},{}] [{"a":1,"a":7}] [{"7":1}]
+		[{"a":{"b":true}},{"a":[7,"a"]}] [{"a":true,"b":"true"},{"a":false}]`) {
+		records = append(records, recordtest.Records(t, `{"n":7,"m":{"a":7},"v":`+list+`}`)...)
+	}
+	for _, test := range []string{
+		`#`, `!#`, `# > 5`, `# == n`, `# == m`, `# != nil`, `# in [7, "a"]`, `# not in 1..5`, `# in m`, `n in #`, `"a" in #`, `# contains "a"`,
+		`.a`, `.a.b`, `.a > 5`, `.a[-1] == "a"`, `#[0] == n`, `#[n] == nil`, `len(#) == 1`, `lower(#) matches "^a"`, `string(.a) == "7"`, `# + 1 > n`,
+		`.a && .b`, `.b || .a`, `.a > 5 || true`, `false and .a > 5`, `string(.a && .b) == "true"`, `not (.a == 7 or # == 7)`, `$tag startsWith #`,
+	} {
+		for _, call := range []string{
+			`any(v, %s)`, `all(v, %s)`, `none(v, %s)`, `one(v, %s)`, `count(v, %s)`, `len(filter(v, %s))`, `any([], %s)`, `all([7, "a", nil], %s)`,
+		} {
+			text := fmt.Sprintf(call, test)
+			direct, err := compile(text, wantAnything)
+			program, programErr := compile(onTheMachine(text), wantAnything)
+			if (err == nil) != (programErr == nil) || err != nil && !strings.Contains(call, "[") {
+				t.Fatalf("%s: %v, and %v on the machine", text, err, programErr)
+			}
+			for i := 0; i < len(records) && err == nil; i++ {
+				if got, want := direct.evaluate(records[i], "ab"), program.evaluate(records[i], "ab"); got != want {
+					t.Errorf("%s on %s: %v, and %v on the machine", text, recordtest.JSON(records[i]), got, want)
+				}
+			}
+		}
+	}
+}
+
+func TestAPatternFromARecordOutlivesItsChunk(t *testing.T) {
+	c := mustCompile(t, `"abc" matches pattern`)
+	chunk := record.AppendEntry(nil, recordtest.Time, record.Value("\x81\xa7pattern\xa2^a"))
+	for _, letter := range []byte("abab") {
+		chunk[len(chunk)-1] = letter
+		if got := c.Holds(recordtest.Read(chunk)[0], "t"); got != (letter == 'a') {
+			t.Errorf("^%c gives %v", letter, got)
+		}
+	}
+}
+
 func TestUsualConditionsDoNotAllocate(t *testing.T) {
 	r := recordtest.Records(t, sample)[0]
-	c := mustCompile(t, `missing > 1 || status >= 500 && kubernetes.labels.app in ["web", "api"] && log not contains "x" && $tag != ""`)
+	c := mustCompile(t, `missing > 1 || status >= 500 && kubernetes.labels.app in ["web", "api"] && log not contains "x" && $tag != "" &&
+		any(items, .name == "y")`)
 	if n := testing.AllocsPerRun(100, func() { c.Holds(r, "kube") }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
