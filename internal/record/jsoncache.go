@@ -33,18 +33,18 @@ func (c *jsonCache) entry(hash uint64) (entry *cachedJSON, seen bool) {
 	return &pair[0], false
 }
 
-// appendRecurringMap is appendValue for a map that may have come before.
+// appendRecurringMap is AppendValue for a map that may have come before.
 func (w *JSONWriter) appendRecurringMap(dst []byte, v Value) []byte {
 	if w.cache == nil {
 		w.cache = new(jsonCache)
 	}
 	entry, seen := w.cache.entry(xxh3.Hash(v))
 	if !seen {
-		return w.appendValue(dst, v)
+		return w.AppendValue(dst, v)
 	}
 	if !bytes.Equal(entry.packed, v) {
 		inner := JSONWriter{fields: w.fields[len(w.fields):]}
-		entry.json = inner.appendValue(entry.json[:0], v)
+		entry.json = inner.AppendValue(entry.json[:0], v)
 		entry.packed = append(entry.packed[:0], v...)
 		entry.inexact = inner.Inexact
 	}

@@ -2,7 +2,6 @@ package record
 
 import (
 	"encoding/base64"
-	"encoding/binary"
 	"math"
 	"slices"
 	"strconv"
@@ -16,7 +15,7 @@ import (
 // RFC 3339 text, NaN and the infinities become text, and bytes that are not text become base64.
 func (v Value) AppendJSON(dst []byte) []byte {
 	var w JSONWriter
-	return w.appendValue(dst, v)
+	return w.AppendValue(dst, v)
 }
 
 // JSONWriter writes record bodies as JSON, reusing its memory.
@@ -48,13 +47,14 @@ func (w *JSONWriter) appendObject(dst []byte, fields []Field, isBody bool) []byt
 		case kind == Binary && string(f.Key) == BrokenKey:
 			dst = w.appendBase64(dst, f.Value.AsText())
 		default:
-			dst = w.appendValue(dst, f.Value)
+			dst = w.AppendValue(dst, f.Value)
 		}
 	}
 	return append(dst, '}')
 }
 
-func (w *JSONWriter) appendValue(dst []byte, v Value) []byte {
+// AppendValue appends a value, on the terms of Value.AppendJSON.
+func (w *JSONWriter) AppendValue(dst []byte, v Value) []byte {
 	switch v.Kind() {
 	case Bool:
 		truth, _ := v.Bool()
@@ -82,7 +82,7 @@ func (w *JSONWriter) appendValue(dst []byte, v Value) []byte {
 			if len(dst) > first {
 				dst = append(dst, ',')
 			}
-			dst = w.appendValue(dst, item)
+			dst = w.AppendValue(dst, item)
 		}
 		return append(dst, ']')
 	case Map:
@@ -102,35 +102,34 @@ func (w *JSONWriter) appendValue(dst []byte, v Value) []byte {
 	return append(dst, "null"...)
 }
 
-// AppendString appends text as a JSON string.
+// AppendString appends text as a JSON string. It gives what jsontext.AppendQuote does, which looks at
+// one byte at a time and takes three times as long.
 func (w *JSONWriter) AppendString(dst, text []byte) []byte {
-	if isPlain(text) {
-		dst = append(dst, '"')
-		dst = append(dst, text...)
-		return append(dst, '"')
+	if !utf8.Valid(text) {
+		w.Inexact = true
+		dst, _ = jsontext.AppendQuote(dst, text) // the error only says that it replaced bytes
+		return dst
 	}
-	dst, invalidUTF8 := jsontext.AppendQuote(dst, text)
-	w.Inexact = w.Inexact || invalidUTF8 != nil
-	return dst
+	dst = append(dst, '"')
+	for {
+		end := skipPlain(text, 0)
+		dst = append(dst, text[:end]...)
+		if end == len(text) {
+			return append(dst, '"')
+		}
+		dst = append(dst, jsonEscapes[text[end]]...)
+		text = text[end+1:]
+	}
 }
 
-// isPlain reports whether text is ASCII in which JSON escapes nothing. It tests eight bytes at a time.
-func isPlain(text []byte) bool {
-	const ones, highBits = 0x0101010101010101, 0x8080808080808080
-	for ; len(text) >= 8; text = text[8:] {
-		word := binary.LittleEndian.Uint64(text)
-		// Each term sets a high bit: for a byte past ASCII, below a space, equal to a quote, equal to a backslash.
-		if (word|(word-' '*ones)|((word^'"'*ones)-ones)|((word^'\\'*ones)-ones))&highBits != 0 {
-			return false
-		}
+// jsonEscapes has the spelling of each byte that skipPlain stops at.
+var jsonEscapes = func() (escapes ['\\' + 1]string) {
+	for c := range escapes {
+		quoted, _ := jsontext.AppendQuote(nil, []byte{byte(c)}) // ASCII is valid
+		escapes[c] = string(quoted[1 : len(quoted)-1])
 	}
-	for _, c := range text {
-		if c < ' ' || c >= utf8.RuneSelf || c == '"' || c == '\\' {
-			return false
-		}
-	}
-	return true
-}
+	return escapes
+}()
 
 func (w *JSONWriter) appendBase64(dst, data []byte) []byte {
 	w.Inexact = true

@@ -127,15 +127,20 @@ type lines struct {
 	members []int
 }
 
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
+// workspace is what a write needs. It is pooled, so that the encoder's cache of pods lasts from one write to the next.
+type workspace struct {
+	encoder Encoder
+	piece   []byte
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 // writeTo writes the lines in pieces of about writeSize, and returns how many were written whole.
 func (l lines) writeTo(write func([]byte) (int, error)) (written int, err error) {
-	buffer := buffers.Get().(*[]byte)
-	var encoder Encoder
-	piece := (*buffer)[:0]
+	space := workspaces.Get().(*workspace)
+	piece := space.piece[:0]
 	for n, i := range l.members {
-		piece = encoder.Append(piece, l.events[i])
+		piece = space.encoder.Append(piece, l.events[i])
 		if len(piece) < writeSize && n < len(l.members)-1 {
 			continue
 		}
@@ -145,8 +150,8 @@ func (l lines) writeTo(write func([]byte) (int, error)) (written int, err error)
 		written, piece = n+1, piece[:0]
 	}
 	if cap(piece) <= 4*writeSize {
-		*buffer = piece
-		buffers.Put(buffer)
+		space.piece = piece
+		workspaces.Put(space)
 	}
 	return written, nil
 }
