@@ -17,37 +17,69 @@ type difference struct {
 }
 
 // differences compares two values, going into maps. Key order and the width of encodings do not count.
-func differences(path string, before, after record.Value) (found []difference) {
-	if bytes.Equal(before, after) {
-		return nil
+func differences(before, after record.Value) []difference {
+	return new(comparer).differences(before, after)
+}
+
+// comparer finds differences, reusing its memory. The zero comparer is ready.
+type comparer struct {
+	found  []difference
+	fields []record.Field // of the maps that are being compared, outermost first
+}
+
+// differences returns what is valid until the next call.
+func (c *comparer) differences(before, after record.Value) []difference {
+	c.found = c.found[:0]
+	c.compare("", before, after)
+	return c.found
+}
+
+func (c *comparer) compare(path string, before, after record.Value) {
+	switch {
+	case bytes.Equal(before, after):
+	case before.Kind() == record.Map && after.Kind() == record.Map:
+		c.compareMaps(path, before, after)
+	case !same(before, after):
+		c.found = append(c.found, difference{path, before, after})
 	}
-	if before.Kind() != record.Map || after.Kind() != record.Map {
-		if !same(before, after) {
-			found = append(found, difference{path, before, after})
-		}
-		return found
-	}
+}
+
+func (c *comparer) compareMaps(path string, before, after record.Value) {
+	outer := len(c.fields)
+	c.fields = before.AppendFields(c.fields)
+	middle := len(c.fields)
+	c.fields = after.AppendFields(c.fields)
+	beforeFields, afterFields := c.fields[outer:middle], c.fields[middle:]
+	defer func() { c.fields = c.fields[:outer] }()
+
 	below := func(key []byte) string { return strings.TrimPrefix(path+"."+string(key), ".") }
-	beforeFields := before.AppendFields(make([]record.Field, 0, before.Len()))
-	afterFields := after.AppendFields(make([]record.Field, 0, after.Len()))
-	// Most steps leave the first fields as they are.
-	for len(beforeFields) > 0 && len(afterFields) > 0 && sameBytes(&beforeFields[0], &afterFields[0]) {
+	// Steps keep the order of fields, so most pair up from the two ends.
+	for len(beforeFields) > 0 && len(afterFields) > 0 && bytes.Equal(beforeFields[0].Key, afterFields[0].Key) {
+		if !bytes.Equal(beforeFields[0].Value, afterFields[0].Value) {
+			c.compare(below(beforeFields[0].Key), beforeFields[0].Value, afterFields[0].Value)
+		}
 		beforeFields, afterFields = beforeFields[1:], afterFields[1:]
 	}
-	added := make(map[string]record.Value, len(afterFields))
-	for _, field := range afterFields {
-		added[string(field.Key)] = field.Value
+	for len(beforeFields) > 0 && len(afterFields) > 0 && sameBytes(&beforeFields[len(beforeFields)-1], &afterFields[len(afterFields)-1]) {
+		beforeFields, afterFields = beforeFields[:len(beforeFields)-1], afterFields[:len(afterFields)-1]
+	}
+	places := map[string]int{}
+	for i := 0; i < len(afterFields) && len(beforeFields) > 0; i++ {
+		places[string(afterFields[i].Key)] = i
 	}
 	for _, field := range beforeFields {
-		found = append(found, differences(below(field.Key), field.Value, added[string(field.Key)])...)
-		delete(added, string(field.Key))
+		var now record.Value
+		if i, kept := places[string(field.Key)]; kept {
+			now = afterFields[i].Value
+			afterFields[i].Value = nil
+		}
+		c.compare(below(field.Key), field.Value, now)
 	}
 	for _, field := range afterFields {
-		if added[string(field.Key)] != nil {
-			found = append(found, difference{below(field.Key), nil, field.Value})
+		if field.Value != nil {
+			c.found = append(c.found, difference{below(field.Key), nil, field.Value})
 		}
 	}
-	return found
 }
 
 func sameBytes(a, b *record.Field) bool {
@@ -58,8 +90,10 @@ func same(a, b record.Value) bool {
 	switch {
 	case a == nil || b == nil:
 		return a == nil && b == nil
+	case (a.Kind() == record.Map) != (b.Kind() == record.Map):
+		return false
 	case a.Kind() == record.Array && b.Kind() == record.Array:
-		return slices.EqualFunc(slices.Collect(a.Items()), slices.Collect(b.Items()), func(x, y record.Value) bool { return differences("", x, y) == nil })
+		return slices.EqualFunc(slices.Collect(a.Items()), slices.Collect(b.Items()), func(x, y record.Value) bool { return differences(x, y) == nil })
 	}
 	return bytes.Equal(a.AppendJSON(nil), b.AppendJSON(nil))
 }
@@ -67,18 +101,34 @@ func same(a, b record.Value) bool {
 const longestShown = 160
 
 // shown writes a value as JSON, cut to fit a line or two.
-func shown(value record.Value) string {
+func shown(value record.Value) string { return string(appendShown(nil, new(record.JSONWriter), value)) }
+
+func appendShown(dst []byte, json *record.JSONWriter, value record.Value) []byte {
 	if value == nil {
-		return "nothing"
+		return append(dst, "nothing"...)
 	}
-	text := value.AppendJSON(make([]byte, 0, len(value)+len(value)/4+8))
-	end := 0
-	for range longestShown {
-		_, size := utf8.DecodeRune(text[end:])
-		end += size
+	start := len(dst)
+	dst = json.AppendValue(dst, value)
+	if len(dst)-start > longestShown {
+		dst = cutShort(dst, start)
 	}
-	if end < len(text) {
-		text = fmt.Appendf(text[:end], "... (%d more characters)", utf8.RuneCount(text[end:]))
+	return quoteUnprintable(dst, start)
+}
+
+// cutShort keeps longestShown characters of the valid UTF-8 from start on, and says how many more there were.
+func cutShort(text []byte, start int) []byte {
+	end, characters := len(text), 0
+	for i, c := range text[start:] {
+		if !utf8.RuneStart(c) {
+			continue
+		}
+		if characters == longestShown {
+			end = start + i
+		}
+		characters++
 	}
-	return printable(string(text))
+	if characters <= longestShown {
+		return text
+	}
+	return fmt.Appendf(text[:end], "... (%d more characters)", characters-longestShown)
 }

@@ -37,6 +37,7 @@ type previewer struct {
 	tag     record.Tag
 	chunk   []byte
 	encoder file.Encoder
+	text    []byte // of the chunk's lines
 }
 
 func (p *previewer) add(e entry) (err error) {
@@ -48,19 +49,19 @@ func (p *previewer) add(e entry) (err error) {
 }
 
 func (p *previewer) flush() error {
-	type line struct {
-		record int
-		text   []byte
-	}
+	type line struct{ record, start, end int }
 	var lines []line
+	p.text = p.text[:0]
 	p.pipeline.Preview(p.tag, p.chunk, func(name string, event output.Event) {
 		p.counts[name]++
-		lines = append(lines, line{event.Record.Index, p.encoder.AppendFor(nil, name, event)})
+		start := len(p.text)
+		p.text = p.encoder.AppendFor(p.text, name, event)
+		lines = append(lines, line{event.Record.Index, start, len(p.text)})
 	})
 	p.chunk = p.chunk[:0]
 	slices.SortStableFunc(lines, func(a, b line) int { return cmp.Compare(a.record, b.record) })
 	for _, l := range lines {
-		_, _ = p.out.Write(l.text) // Flush reports the first error
+		_, _ = p.out.Write(p.text[l.start:l.end]) // Flush reports the first error
 	}
 	return p.out.Flush()
 }

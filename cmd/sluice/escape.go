@@ -1,9 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
-	"strings"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -11,10 +11,28 @@ import (
 
 // printable quotes text that could drive a terminal.
 func printable(text string) string {
-	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(c rune) bool { return !unicode.IsPrint(c) }) {
-		return strconv.Quote(text)
+	if isPrintable([]byte(text)) {
+		return text
 	}
-	return text
+	return strconv.Quote(text)
+}
+
+func isPrintable(text []byte) bool {
+	for i, c := range text {
+		if c < ' ' || c > '~' {
+			rest := text[i:]
+			return utf8.Valid(rest) && !bytes.ContainsFunc(rest, func(c rune) bool { return !unicode.IsPrint(c) })
+		}
+	}
+	return true
+}
+
+// quoteUnprintable is printable for the text from start on, in place.
+func quoteUnprintable(text []byte, start int) []byte {
+	if isPrintable(text[start:]) {
+		return text
+	}
+	return strconv.AppendQuote(text[:start], string(text[start:]))
 }
 
 // escapeUnprintable returns JSON that means the same and cannot drive a terminal. JSON itself escapes

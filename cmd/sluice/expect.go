@@ -78,11 +78,11 @@ func (e expectation) compare(actual outcome) (complaints []string) {
 	}
 	var found []difference
 	if e.Record.Kind() != config.Missing {
-		found = differences("", e.Record.AppendMsgpack(nil), actual.body)
+		found = differences(e.Record.AppendMsgpack(nil), actual.body)
 	}
 	if e.Contains.Kind() != config.Missing {
 		// Other keys may be there, and null asks for a key to be absent.
-		found = append(found, slices.DeleteFunc(differences("", e.Contains.AppendMsgpack(nil), actual.body), func(d difference) bool {
+		found = append(found, slices.DeleteFunc(differences(e.Contains.AppendMsgpack(nil), actual.body), func(d difference) bool {
 			return d.before == nil || d.before.Kind() == record.Nil && d.after == nil
 		})...)
 	}

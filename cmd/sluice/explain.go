@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"time"
@@ -29,17 +28,14 @@ statement decided each route, and the peer, collection or file that it would rea
 			if err != nil {
 				return err
 			}
-			out := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
-			var batch record.Batch
+			n := narrator{out: bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)}
 			err = in.eachPreviewed(cmd.Context(), p, paths, cmd.ErrOrStderr(), func(e entry) error {
-				story := p.Explain(e.tag, e.data)
-				batch.Read(e.data, time.Now())
-				narrator{out: out, story: &story}.tell(e, batch.Records[0].View())
-				batch.Reset()
+				n.story = p.Explain(e.tag, e.data)
+				n.tell(e)
 				return nil
 			}, func(e entry) {
-				narrator{out: out}.say("%s: dropped by the pod's fluentbit.io/exclude annotation", e.at)
-			}, out.Flush)
+				n.say(0, e.at.String(), ": dropped by the pod's fluentbit.io/exclude annotation")
+			}, n.out.Flush)
 			return errors.Join(err, in.verdict())
 		},
 	}
@@ -48,104 +44,120 @@ statement decided each route, and the peer, collection or file that it would rea
 	return cmd
 }
 
-// narrator writes one record's story.
+// narrator writes the records' stories.
 type narrator struct {
-	out    *bufio.Writer // its Flush reports errors
-	story  *pipeline.Story
-	indent string
+	out   *bufio.Writer // its Flush reports errors
+	story pipeline.Story
+
+	comparer    comparer
+	json        record.JSONWriter
+	line, value []byte
 }
 
-func (n narrator) say(format string, args ...any) {
-	_, _ = n.out.WriteString(n.indent + printable(fmt.Sprintf(format, args...)) + "\n")
+// A story's lines are indented by topIndent, and each level below by levelIndent more.
+const topIndent, levelIndent = 2, 4
+
+// say writes a line that is made of parts.
+func (n *narrator) say(indent int, parts ...string) {
+	line := n.line[:0]
+	for range indent {
+		line = append(line, ' ')
+	}
+	for _, part := range parts {
+		line = append(line, part...)
+	}
+	n.line = append(quoteUnprintable(line, indent), '\n')
+	_, _ = n.out.Write(n.line)
 }
 
-func (n narrator) deeper() narrator {
-	n.indent += "    "
-	return n
+func (n *narrator) shown(value record.Value) string {
+	n.value = appendShown(n.value[:0], &n.json, value)
+	return string(n.value)
 }
 
-func (n narrator) tell(e entry, arrived *record.View) {
-	n.say("%s, tag %s: %s", e.at, e.tag.Text, shown(arrived.AppendBody(nil)))
-	n.indent = "  "
-	n.tellStage("")
+func (n *narrator) tell(e entry) {
+	n.say(0, e.at.String(), ", tag ", e.tag.Text, ": ", n.shown(n.story.Arrived))
+	n.tellStage(topIndent, "")
 	for _, route := range n.story.Routes {
 		verdict := "not taken"
 		if route.Taken {
 			verdict = "taken"
 		}
 		if route.Statement > 0 {
-			verdict += fmt.Sprintf(" (%s)", route.Origin)
+			verdict += " (" + route.Origin.String() + ")"
 		}
-		n.say("route %s: %s: %s", route.Name, verdict, route.Reason)
-		n.deeper().tellStage(route.Name)
+		n.say(topIndent, "route ", route.Name, ": ", verdict, ": ", route.Reason)
+		n.tellStage(topIndent+levelIndent, route.Name)
 	}
 	if n.story.Unrouted {
-		n.say("dropped: no route took it, and default_route is drop")
+		n.say(topIndent, "dropped: no route took it, and default_route is drop")
 	} else if len(n.story.Deliveries) == 0 {
-		n.say("goes to no output")
+		n.say(topIndent, "goes to no output")
 	}
-	fmt.Fprintln(n.out)
+	n.say(0)
 }
 
 // tellStage tells what happened on one route, or at the top level.
-func (n narrator) tellStage(route string) {
+func (n *narrator) tellStage(indent int, route string) {
 	for _, quota := range n.story.Quotas {
 		if quota.Route == route {
-			n.tellQuota(quota)
+			n.tellQuota(indent, quota)
 		}
 	}
 	for _, step := range n.story.Steps {
 		if step.Route == route {
-			n.tellStep(step)
+			n.tellStep(indent, step)
 		}
 	}
 	for _, delivery := range n.story.Deliveries {
 		if delivery.Route == route {
-			n.say("-> output %s, tag %s: %s", delivery.Output, delivery.Tag, delivery.Place)
+			n.say(indent, "-> output ", delivery.Output, ", tag ", delivery.Tag, ": ", delivery.Place)
 		}
 	}
 }
 
-func (n narrator) tellQuota(quota pipeline.QuotaStory) {
+var quotaOutcomes = map[throttle.Verdict]string{throttle.Pass: "passes", throttle.Drop: "over quota, dropped", throttle.Reemit: "over quota, re-emitted"}
+
+func (n *narrator) tellQuota(indent int, quota pipeline.QuotaStory) {
 	if quota.Quota == "" {
-		n.say("quota: none applies")
+		n.say(indent, "quota: none applies")
 		return
 	}
 	group := "one group"
 	if len(quota.GroupBy) > 0 {
-		group = fmt.Sprintf("group %s by %s", quota.Group, strings.Join(quota.GroupBy, ", "))
+		group = "group " + quota.Group + " by " + strings.Join(quota.GroupBy, ", ")
 	}
-	outcome := map[throttle.Verdict]string{throttle.Pass: "passes", throttle.Drop: "over quota, dropped", throttle.Reemit: "over quota, re-emitted"}
-	n.say("quota %s (%s; %s): %s", quota.Quota, group, quota.Limit, outcome[quota.Verdict])
+	n.say(indent, "quota ", quota.Quota, " (", group, "; ", quota.Limit, "): ", quotaOutcomes[quota.Verdict])
 }
 
-func (n narrator) tellStep(step pipeline.StepStory) {
-	name := fmt.Sprintf("%s %s", step.Label[strings.LastIndex(step.Label, "processors["):], step.Type)
-	changes := differences("", step.Before, step.After)
+func (n *narrator) tellStep(indent int, step pipeline.StepStory) {
+	name := step.Label[strings.LastIndex(step.Label, "processors["):] + " " + step.Type
+	changes := n.comparer.differences(step.Before, step.After)
 	switch {
 	case !step.Held:
-		n.say("%s: skipped, its condition is false", name)
+		n.say(indent, name, ": skipped, its condition is false")
 	case step.Dropped:
-		n.say("%s: dropped", name)
+		n.say(indent, name, ": dropped")
 		return
 	case step.Failure != nil:
-		n.say("%s: failed: %v", name, step.Failure)
-	case changes == nil && step.TimeAfter.Equal(step.TimeBefore):
-		n.say("%s: no change", name)
+		n.say(indent, name, ": failed: ", step.Failure.Error())
+	case len(changes) == 0 && step.TimeAfter.Equal(step.TimeBefore):
+		n.say(indent, name, ": no change")
 	default:
-		n.say("%s:", name)
+		n.say(indent, name, ":")
 	}
+	indent += levelIndent
 	for _, change := range changes {
 		switch {
 		case change.before == nil:
-			n.deeper().say("+ %s: %s", change.path, shown(change.after))
+			n.say(indent, "+ ", change.path, ": ", n.shown(change.after))
 		case change.after == nil:
-			n.deeper().say("- %s", change.path)
+			n.say(indent, "- ", change.path)
 		default:
-			n.deeper().say("~ %s: %s -> %s", change.path, shown(change.before), shown(change.after))
+			n.say(indent, "~ ", change.path, ": ", n.shown(change.before), " -> ", n.shown(change.after))
 		}
 	}
 	if !step.TimeAfter.Equal(step.TimeBefore) {
-		n.deeper().say("the record's time is now %s", step.TimeAfter.UTC().Format(time.RFC3339Nano))
+		n.say(indent, "the record's time is now ", step.TimeAfter.UTC().Format(time.RFC3339Nano))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -32,7 +33,25 @@ const (
 type entry struct {
 	at   position
 	tag  record.Tag
-	data []byte
+	data []byte // valid only while the entry is being visited
+}
+
+// entryBatch is entries that were read together, and the memory that their data is cut from.
+type entryBatch struct {
+	entries []entry
+	data    []byte
+}
+
+const batchBytes = 128 << 10
+
+var entryBatches = sync.Pool{New: func() any { return new(entryBatch) }}
+
+func (b *entryBatch) release() {
+	if cap(b.data) <= chunkBytes {
+		clear(b.entries)
+		b.entries, b.data = b.entries[:0], b.data[:0]
+		entryBatches.Put(b)
+	}
 }
 
 // input turns the lines of files into entries.
@@ -46,9 +65,6 @@ type input struct {
 
 	json   record.JSONReader
 	events file.Decoder
-	body   []byte
-	// block is the unused rest of the memory that entries are cut from.
-	block []byte
 }
 
 func (in *input) addFlags(cmd *cobra.Command) {
@@ -81,7 +97,7 @@ func (in *input) each(ctx context.Context, paths []string, stderr io.Writer, vis
 		paths = []string{"-"}
 	}
 	// A goroutine reads, since a read from a terminal or pipe can be neither timed nor interrupted.
-	entries := make(chan []entry, 4)
+	entries := make(chan *entryBatch, 1)
 	var readErr error
 	go func() {
 		defer close(entries)
@@ -102,10 +118,11 @@ func (in *input) each(ctx context.Context, paths []string, stderr io.Writer, vis
 			if !more {
 				return errors.Join(readErr, idle())
 			}
-			for i := 0; i < len(batch) && err == nil && ctx.Err() == nil; i++ {
-				last = batch[i].at
-				err = visit(batch[i])
+			for i := 0; i < len(batch.entries) && err == nil && ctx.Err() == nil; i++ {
+				last = batch.entries[i].at
+				err = visit(batch.entries[i])
 			}
+			batch.release()
 		case <-pause.C:
 			err = idle()
 		case <-ctx.Done():
@@ -120,19 +137,19 @@ func (in *input) each(ctx context.Context, paths []string, stderr io.Writer, vis
 	return errors.Join(fmt.Errorf("interrupted after %s", last), idle())
 }
 
-func (in *input) read(path string, stderr io.Writer, entries chan<- []entry) error {
+func (in *input) read(path string, stderr io.Writer, entries chan<- *entryBatch) error {
 	lines, err := openLines(path)
 	if err != nil {
 		return err
 	}
 	defer lines.close() //nolint:errcheck // only read from
 	tag := in.tagFor(path)
-	var batch []entry
+	batch := entryBatches.Get().(*entryBatch)
 	for {
 		// Entries are handed over together, but before any read that could wait.
-		if len(batch) > 0 && !lines.hasLineReady() {
+		if len(batch.data) >= batchBytes || len(batch.entries) > 0 && !lines.hasLineReady() {
 			entries <- batch
-			batch = make([]entry, 0, len(batch))
+			batch = entryBatches.Get().(*entryBatch)
 		}
 		line, err := lines.next()
 		switch {
@@ -143,16 +160,13 @@ func (in *input) read(path string, stderr io.Writer, entries chan<- []entry) err
 		case err == nil && len(bytes.TrimSpace(line)) == 0:
 			continue
 		}
-		e := entry{at: lines.at, tag: tag}
 		if err == nil {
-			err = in.decode(line, &e)
+			err = in.decode(batch, line, entry{at: lines.at, tag: tag})
 		}
 		if err != nil {
 			in.badLines.Add(1)
 			fmt.Fprintf(stderr, "%s: skipped: %v\n", lines.at, err)
-			continue
 		}
-		batch = append(batch, e)
 	}
 }
 
@@ -165,14 +179,18 @@ func (in *input) tagFor(path string) record.Tag {
 	return record.Tag{Text: in.tag}
 }
 
-func (in *input) decode(line []byte, e *entry) (err error) {
-	stamp := time.Now()
+// decode adds the entry e to the batch, with the line as its data.
+func (in *input) decode(batch *entryBatch, line []byte, e entry) (err error) {
+	// Growing by a quarter at a time would copy a long line again and again.
+	data := slices.Grow(batch.data, len(line)+64)
 	switch in.format {
 	case formatText:
-		in.body = msgp.AppendStringFromBytes(msgp.AppendString(msgp.AppendMapHeader(in.body[:0], 1), "log"), line)
+		data = record.AppendEntry(data, time.Now(), nil)
+		data = msgp.AppendStringFromBytes(msgp.AppendString(msgp.AppendMapHeader(data, 1), "log"), line)
 	case formatJSON:
-		in.body, err = in.json.Append(in.body[:0], line)
-		if err == nil && record.Value(in.body).Kind() != record.Map {
+		head := record.AppendEntry(data, time.Now(), nil)
+		data, err = in.json.Append(head, line)
+		if err == nil && record.Value(data[len(head):]).Kind() != record.Map {
 			err = errors.New("not a JSON object")
 		}
 		if err != nil {
@@ -183,17 +201,13 @@ func (in *input) decode(line []byte, e *entry) (err error) {
 		if err != nil {
 			return err
 		}
-		stamp, in.body = event.Time, append(in.body[:0], event.Body...)
+		data = record.AppendEntry(data, event.Time, event.Body)
 		if !in.retag {
 			e.tag = event.Tag
 		}
 	}
-	const entryHeader, blockSize = 16, 32 << 10
-	if size := entryHeader + len(in.body); size > cap(in.block) {
-		in.block = make([]byte, 0, max(size, blockSize))
-	}
-	data := record.AppendEntry(in.block, stamp, in.body)
-	e.data, in.block = slices.Clip(data), data[len(data):]
+	e.data = slices.Clip(data[len(batch.data):])
+	batch.entries, batch.data = append(batch.entries, e), data
 	return nil
 }
 

@@ -26,6 +26,7 @@ func (p position) String() string { return fmt.Sprintf("%s:%d", p.input, p.line)
 // lineReader reads one input's lines in bounded memory.
 type lineReader struct {
 	at     position
+	raw    *bufio.Reader // below the decoding of text, which reads only 4 KiB at a time
 	reader *bufio.Reader
 	line   []byte
 	close  func() error
@@ -42,14 +43,17 @@ func openLines(path string) (*lineReader, error) {
 		}
 		name = path
 	}
-	return &lineReader{at: position{input: name}, reader: bufio.NewReaderSize(config.TextReader(file.WrittenSoFar(opened)), 64<<10), close: opened.Close}, nil
+	raw := bufio.NewReaderSize(file.WrittenSoFar(opened), 256<<10)
+	return &lineReader{at: position{input: name}, raw: raw, reader: bufio.NewReaderSize(config.TextReader(raw), 64<<10), close: opened.Close}, nil
 }
 
 var errLineTooLong = fmt.Errorf("the line is longer than %d MiB", longestLine>>20)
 
 // hasLineReady reports whether next would return without reading from the input.
-func (r *lineReader) hasLineReady() bool {
-	buffered, _ := r.reader.Peek(r.reader.Buffered()) // these bytes are there
+func (r *lineReader) hasLineReady() bool { return holdsLineEnd(r.reader) || holdsLineEnd(r.raw) }
+
+func holdsLineEnd(reader *bufio.Reader) bool {
+	buffered, _ := reader.Peek(reader.Buffered()) // these bytes are there
 	return bytes.IndexByte(buffered, '\n') >= 0
 }
 

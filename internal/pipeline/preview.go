@@ -28,8 +28,10 @@ func (p *Pipeline) Preview(tag record.Tag, chunk []byte, visit func(outputName s
 
 // Story is what happened to one record. In its parts, the route "" is the top level.
 type Story struct {
-	Quotas []QuotaStory
-	Steps  []StepStory
+	// Arrived is the body before any stage.
+	Arrived record.Value
+	Quotas  []QuotaStory
+	Steps   []StepStory
 	// Routes has every route, and the default route if it applied. It is empty if the record was
 	// dropped before routing.
 	Routes []RouteStory
@@ -62,19 +64,21 @@ type DeliveryStory struct {
 	Route, Output, Tag string
 	// Place is the peer, collection or file.
 	Place string
+
+	outputNumber int
 }
 
 // Explain is Preview for a chunk of one record, and tells its story.
 func (p *Pipeline) Explain(tag record.Tag, entry []byte) Story {
-	var story Story
 	w := p.read(context.Background(), tag, entry)
 	defer w.Release()
+	story := Story{
+		Arrived: w.batch.Records[0].View().AppendBody(nil),
+		Routes:  make([]RouteStory, 0, len(p.routes)),
+	}
 	w.story = &story
 	w.run()
-	names := p.OutputNames()
-	slices.SortStableFunc(story.Deliveries, func(a, b DeliveryStory) int {
-		return slices.Index(names, a.Output) - slices.Index(names, b.Output)
-	})
+	slices.SortStableFunc(story.Deliveries, func(a, b DeliveryStory) int { return a.outputNumber - b.outputNumber })
 	return story
 }
 
@@ -94,6 +98,7 @@ func (s *Story) delivery(p *Pipeline, routeNumber, outputNumber int, event outpu
 	event.Record = event.Record.WithMetadataIn(d.metadataKey)
 	s.Deliveries = append(s.Deliveries, DeliveryStory{
 		Route: p.routes[routeNumber].name, Output: d.Name, Tag: event.Tag.Text, Place: d.Output.Explain(event),
+		outputNumber: outputNumber,
 	})
 }
 
