@@ -14,6 +14,8 @@ type job struct {
 	count                   int // of the input's pieces
 	// baseline, if set, is a pipeline whose CPU time is taken off.
 	baseline string
+	// lessStart takes off the CPU time of the same command without input.
+	lessStart bool
 	// unitsEach is how many units of work a piece is, if more than one.
 	unitsEach int
 }
@@ -77,7 +79,7 @@ func commandJobs(c *corpus) (jobs []job) {
 		{name: "run-stdout", command: run, pipeline: toStdout, input: c.podRecord, count: 100_000},
 		{name: "run-typical", command: run, pipeline: typical, input: c.podRecord, count: 50_000},
 		{name: "run-dry", command: run + " --dry-run", pipeline: typical, input: c.podRecord, count: 50_000},
-		{name: "explain", command: explain, pipeline: typical, input: c.podRecord, count: 10_000},
+		{name: "explain", command: explain, pipeline: typical, input: c.podRecord, count: 30_000},
 		{name: "replay-file", command: replay + inputFile, pipeline: toFile, input: events(c.podRecord, 48), count: 100_000},
 		{name: "replay-queue", command: replay + queueFolder, pipeline: toFile, input: c.podRecord, count: 50_000},
 		{name: "test", command: "test input", pipeline: typical, input: headed("config: pipeline.yaml\ncases:", numbered(testCase)), count: 100},
@@ -222,13 +224,13 @@ func growthJobs(c *corpus) (jobs []job) {
 			{name: "load-routes", command: run, pipeline: routes, input: c.podRecord, count: 1, unitsEach: n},
 			{name: "load-quotas", command: run, pipeline: quotas, input: c.podRecord, count: 1, unitsEach: n},
 			{name: "load-outputs", command: run, pipeline: outputs, input: c.podRecord, count: 1, unitsEach: n},
-			{name: "run-routes", command: run, pipeline: routes, input: c.podRecord, count: 100_000},
-			{name: "run-quotas", command: run, pipeline: quotas, input: c.podRecord, count: 100_000},
-			{name: "run-outputs", command: run, pipeline: outputs, input: c.podRecord, count: 100_000},
+			{name: "run-routes", command: run, pipeline: routes, input: c.podRecord, count: 200_000, lessStart: true},
+			{name: "run-quotas", command: run, pipeline: quotas, input: c.podRecord, count: 200_000, lessStart: true},
+			{name: "run-outputs", command: run, pipeline: outputs, input: c.podRecord, count: 200_000, lessStart: true},
 			{name: "run-tags", command: run + " --format events", pipeline: toFile, input: events(c.podRecord, n), count: 100_000},
 			{name: "run-keys", command: run, pipeline: toFile, input: wideRecord(n), count: 2_000_000 / n, unitsEach: n},
 			{name: "run-kilobytes", command: run, pipeline: toFile, input: c.longRecord(n * 1000), count: 100_000 / n, unitsEach: n},
-			{name: "explain-routes", command: explain, pipeline: outputs, input: c.podRecord, count: 200, unitsEach: n},
+			{name: "explain-routes", command: explain, pipeline: outputs, input: c.podRecord, count: 500, unitsEach: n, lessStart: true},
 			{name: "explain-keys", command: explain, pipeline: "processors: [{type: modify, remove: [field_0]}]\n" + toFile, input: wideRecord(n), count: 1_000_000 / n, unitsEach: n},
 			{name: "test-cases", command: "test input", pipeline: typical, input: headed("config: pipeline.yaml\ncases:", numbered(testCase)), count: n / 10},
 			{name: "import-tenants", command: "import input", input: numbered(fluentdTenant), count: n},

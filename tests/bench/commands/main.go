@@ -145,10 +145,15 @@ func (b *bench) runJob(build string, j job) (sample, error) {
 		}
 	}
 	s, err := b.runCommand(build, j.command)
-	if err != nil || j.baseline == "" {
+	if err != nil {
 		return s, err
 	}
-	baseline, err := b.runCommand(build, strings.ReplaceAll(j.command, pipelineFile, baselineFile))
+	var baseline sample
+	if j.baseline != "" {
+		baseline, err = b.runCommand(build, strings.ReplaceAll(j.command, pipelineFile, baselineFile))
+	} else if j.lessStart {
+		baseline, err = b.runCommand(build, strings.ReplaceAll(j.command, inputFile, os.DevNull))
+	}
 	s.cpu -= baseline.cpu
 	return s, err
 }
