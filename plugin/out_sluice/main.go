@@ -109,6 +109,7 @@ func sluiceRun() {
 	hostapi.Callback(output.FLB_ERROR, func() int {
 		defer relay.Drain()
 		agent.Run()
+		hostapi.ReleasePages()
 		return output.FLB_OK
 	})
 }

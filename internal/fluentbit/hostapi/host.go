@@ -33,11 +33,21 @@ const (
 	Output
 )
 
+// gcPercent is half of Go's default. The heap is mostly buffers, which cost a collection nothing,
+// so the memory that this saves on every node costs little CPU.
+const gcPercent = 50
+
+// ReleasePages takes the code that has run so far out of the agent's resident set. What runs again comes back.
+func ReleasePages() { C.sluice_release_pages() }
+
 // PrepareProcess settles how this library's Go runtime shares the process. Register calls it.
 func PrepareProcess() {
 	C.sluice_share_preemption()
 	C.sluice_restore_slack()
-	C.sluice_release_pages()
+	ReleasePages()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	// The host ignores it too. Go would otherwise end the process when a pipe on standard output or error breaks.
 	signal.Ignore(syscall.SIGPIPE)
 }
