@@ -24,7 +24,7 @@ GLIBC := 2.34
 
 BUILD := $(GO) build -trimpath -buildvcs=false -ldflags "-s -w -X sluice/internal/version.release=$(VERSION)"
 
-.PHONY: build demo test test-quick test-race test-heavy test-outside test-sharded test-arm64 faults fuzz bench lint clean
+.PHONY: build demo test test-quick test-race test-heavy test-outside test-sharded test-arm64 faults fuzz bench bench-commands lint clean
 .PHONY: all generate check-glibc install install-programs layer dist images
 
 .DELETE_ON_ERROR:
@@ -74,6 +74,9 @@ faults:
 
 bench: build
 	$(GO) run ./tests/bench $(BENCHFLAGS)
+
+bench-commands: build
+	$(GO) run ./tests/bench/commands $(BENCHFLAGS)
 
 fuzz:
 	build/fuzz.sh $(FUZZTIME)
