@@ -1,8 +1,6 @@
 package pipeline
 
 import (
-	"unsafe"
-
 	"sluice/internal/record"
 	"sluice/internal/telemetry"
 )
@@ -24,16 +22,8 @@ func (a arrival) countUnrouted() {
 // address, so the metadata of a pod is looked into once. All its records have one tag.
 type namespaceFinder struct {
 	tally telemetry.NamespaceTally
-	// pods is a hash table with open addressing, at most half full, and filled lists its slots in use.
-	pods   [1 << podBits]knownPod
-	filled []*knownPod
-}
-
-const podBits = 10
-
-type knownPod struct {
-	metadata  *byte // nil for records without it
-	namespace *telemetry.NamespaceCounts
+	pods  record.AddressMap[*telemetry.NamespaceCounts]
+	bare  *telemetry.NamespaceCounts // of records without metadata
 }
 
 // find goes by what selectors go by: the metadata, then the tag, then a key that was lifted to the top.
@@ -50,33 +40,23 @@ func (f *namespaceFinder) find(r *record.Record, fields []record.Field) *telemet
 	if metadata == nil && lifted != nil && !r.Source.NamesContainer() {
 		return f.named(lifted)
 	}
-	address := unsafe.SliceData(metadata)
-	for slot := uint64(uintptr(unsafe.Pointer(address))) * 0x9e3779b97f4a7c15 >> (64 - podBits); ; slot++ {
-		pod := &f.pods[slot%(1<<podBits)]
-		if pod.namespace == nil {
-			return f.learn(r, address, pod)
+	if metadata == nil {
+		if f.bare == nil {
+			f.bare = f.named(r.Get(namespacePath))
 		}
-		if pod.metadata == address {
-			return pod.namespace
-		}
+		return f.bare
 	}
-}
-
-// learn looks into a record's metadata. Small maps each have an address of their own, so the table may fill.
-func (f *namespaceFinder) learn(r *record.Record, metadata *byte, slot *knownPod) *telemetry.NamespaceCounts {
-	namespace := f.named(r.Get(namespacePath))
-	if len(f.filled) < len(f.pods)/2 {
-		*slot = knownPod{metadata, namespace}
-		f.filled = append(f.filled, slot)
+	namespace, known := f.pods.Get(metadata)
+	if !known {
+		namespace = f.named(r.Get(namespacePath))
+		f.pods.Put(metadata, namespace)
 	}
 	return namespace
 }
 
 func (f *namespaceFinder) forgetPods() {
-	for _, pod := range f.filled {
-		*pod = knownPod{}
-	}
-	f.filled = f.filled[:0]
+	f.pods.Clear()
+	f.bare = nil
 }
 
 func (f *namespaceFinder) named(name record.Value) *telemetry.NamespaceCounts {

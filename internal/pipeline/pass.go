@@ -192,7 +192,7 @@ func (w *pass) address(d departure) {
 			w.reemitted = resized(w.reemitted, len(w.marks)*len(w.events))
 		}
 	}
-	event := output.Event{Tag: w.leavingTag(d), Record: d.record.View(), Namespace: w.arrivals[d.record.Index].namespace.Name}
+	tag, view, namespace := w.leavingTag(d), d.record.View(), w.arrivals[d.record.Index].namespace.Name
 	for _, number := range outputs {
 		if once {
 			sent := &w.reemitted[d.record.Index*len(w.events)+number]
@@ -201,8 +201,13 @@ func (w *pass) address(d departure) {
 			}
 			*sent = true
 		}
-		w.events[number] = append(w.events[number], event)
+		// The event is filled in where it lies. Copying a finished one there stalls the processor.
+		w.events[number] = append(w.events[number], output.Event{})
+		event := &w.events[number][len(w.events[number])-1]
+		event.Record, event.Tag, event.Namespace = view, tag, namespace
 		w.tapping.noteOutput(d.record, w.pipeline.outputs[number].Name, d.reemittedBy != nil)
-		w.story.delivery(w.pipeline, d.route, number, event)
+		if w.story != nil {
+			w.story.delivery(w.pipeline, d.route, number, *event)
+		}
 	}
 }

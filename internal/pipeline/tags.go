@@ -4,7 +4,7 @@ import "sluice/internal/record"
 
 // leavingTag returns the tag of a record on its route.
 func (w *pass) leavingTag(d departure) record.Tag {
-	template, reemitted := w.pipeline.routes[d.route].tag, d.reemittedBy != nil
+	template, reemitted := &w.pipeline.routes[d.route].tag, d.reemittedBy != nil
 	if template.IsZero() && !reemitted {
 		return w.tag
 	}

@@ -12,6 +12,7 @@ type Field struct {
 
 	open   *Object // set in place of Value while the field is a map being edited
 	edited bool
+	hole   int32 // in an outline, where Value belongs
 }
 
 func (f *Field) deleted() bool { return f.Value == nil && f.open == nil }
@@ -59,7 +60,8 @@ func withoutRepeats(fields []Field) []Field {
 }
 
 func withoutRepeatsAmongMany(fields []Field) []Field {
-	index := emptyIndex(len(fields))
+	var memory [1024]int32
+	index := emptyIndex(len(fields), memory[:])
 	repeats := false
 	for i := range fields {
 		earlier := index.put(fields, i)

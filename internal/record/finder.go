@@ -71,12 +71,16 @@ func (f *Finder) inView(view *View, steps []step) Value {
 	if len(steps) == 0 {
 		return nil
 	}
-	// Not inObject, whose index for wide records is built on demand and so cannot be shared.
+	// A wide record has no index here: it could not be shared, and would cost as much as 30 searches.
 	for n, key := range steps[0].keys {
+		var found Value
 		if i := search(view.root.fields, key); i >= 0 {
-			if found := f.inField(&view.root.fields[i], steps[n+1:], false); found != nil {
-				return found
-			}
+			found = f.inField(&view.root.fields[i], steps[n+1:], false)
+		} else if view.inOutline() && n == len(steps)-1 {
+			found = view.inOutlineItself(key)
+		}
+		if found != nil {
+			return found
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -28,7 +29,13 @@ type JSONReader struct {
 	out      []byte
 	unquoted []byte
 	err      error
+
+	levels int        // that the whole value may have
+	pairs  []jsonPair // of the whole value, if it is an object
 }
+
+// jsonPair has the lengths of a key and its value as msgpack.
+type jsonPair struct{ key, value int }
 
 // Append appends the JSON value in text, keeping key order and repeated keys. Invalid UTF-8 is no error.
 // Integers keep every digit: one that 64 bits cannot hold becomes text.
@@ -40,6 +47,18 @@ func (r *JSONReader) Append(dst, text []byte) ([]byte, error) {
 // AppendWrapped is Append for a value that holds a record one level down.
 func (r *JSONReader) AppendWrapped(dst, text []byte) ([]byte, error) {
 	return r.appendWithin(dst, text, MaxDepth+1)
+}
+
+// AppendFields is Value.AppendFields for a copy of the object that was last appended, which it need not read again.
+func (r *JSONReader) AppendFields(dst []Field, object Value) []Field {
+	start := len(dst)
+	at, _, _ := header(object)
+	for _, pair := range r.pairs {
+		key, value := object[at:at+pair.key], object[at+pair.key:at+pair.key+pair.value]
+		dst = appendField(dst, slices.Clip(key.AsText()), slices.Clip(value))
+		at += pair.key + pair.value
+	}
+	return dst[:start+len(withoutRepeats(dst[start:]))]
 }
 
 var (
@@ -54,6 +73,7 @@ func (r *JSONReader) appendWithin(dst, text []byte, levels int) ([]byte, error) 
 		return dst, errJSONEmpty
 	}
 	r.text, r.out, r.err = text, dst, nil
+	r.levels, r.pairs = levels, r.pairs[:0]
 	end := r.readValue(start, levels)
 	out := r.out
 	r.text, r.out = nil, nil
@@ -137,14 +157,19 @@ func (r *JSONReader) readContainer(i, levels int, closer byte) int {
 			}
 			i = skipJSONSpace(text, i+1)
 		}
+		keyAt := len(r.out)
 		if closer == '}' {
 			i = r.readKey(i)
 		}
+		valueAt := len(r.out)
 		if i != failed {
 			i = r.readValue(i, levels-1)
 		}
 		if i == failed {
 			return failed
+		}
+		if levels == r.levels && closer == '}' {
+			r.pairs = append(r.pairs, jsonPair{valueAt - keyAt, len(r.out) - valueAt})
 		}
 		i = skipJSONSpace(text, i)
 	}
@@ -189,12 +214,15 @@ func (r *JSONReader) readString(i int) int {
 	if peek(r.text, end) != '"' {
 		return r.readEscapedString(i, end)
 	}
-	content := r.text[i+1 : end]
-	if len(content) < 32 {
-		r.out = append(append(r.out, 0xa0|byte(len(content))), content...)
-	} else {
-		r.out = msgp.AppendStringFromBytes(r.out, content)
+	length, at := end-i-1, len(r.out)
+	if length > longestShortKey || len(r.text)-i < 32 || cap(r.out)-at < 32 {
+		r.out = msgp.AppendStringFromBytes(r.out, r.text[i+1:end])
+		return end + 1
 	}
+	// A copy of a fixed size takes no call. The quote makes room for the header.
+	*(*[32]byte)(r.out[at : at+32]) = [32]byte(r.text[i:])
+	r.out = r.out[:at+1+length]
+	r.out[at] = 0xa0 | byte(length)
 	return end + 1
 }
 

@@ -45,7 +45,11 @@ func FuzzJSON(f *testing.F) {
 	f.Add([]byte(`"\ud83d\ude42 \ude42\ud83d\u0041 \u0000\/\b\f\n\r\t"`))
 	f.Add([]byte(`{"a":[1,-2,3.5e3,"\u00e9\ud83d",null,true],"a":{}}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		packed, err := record.AppendFromJSON(nil, text)
+		var reader record.JSONReader
+		packed, err := reader.Append(make([]byte, 0, 64), text)
+		if err == nil && !reflect.DeepEqual(reader.AppendFields(nil, packed), record.Value(packed).AppendFields(nil)) {
+			t.Fatalf("the reader's fields are not those of %x", packed)
+		}
 		if valid := json.Valid(text); valid != (err == nil) && (!valid || !strings.Contains(err.Error(), "nested deeper")) {
 			t.Fatalf("the standard library says valid: %v; got %v", valid, err)
 		}

@@ -15,13 +15,17 @@ type keyIndex struct {
 // keySeed is random, so that no sender can choose keys that collide.
 var keySeed = maphash.MakeSeed()
 
-// emptyIndex returns an index with room for that many keys.
-func emptyIndex(keys int) keyIndex {
-	return keyIndex{slots: make([]int32, 2<<bits.Len(uint(keys)))}
+// emptyIndex returns an index with room for that many keys. It uses memory, which is zero, if that is enough.
+func emptyIndex(keys int, memory []int32) keyIndex {
+	size := 2 << bits.Len(uint(keys))
+	if size > len(memory) {
+		memory = make([]int32, size)
+	}
+	return keyIndex{slots: memory[:size]}
 }
 
 func indexByKey(fields []Field) *keyIndex {
-	index := emptyIndex(len(fields))
+	index := emptyIndex(len(fields), nil)
 	for i := range fields {
 		index.put(fields, i)
 	}

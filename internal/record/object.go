@@ -78,12 +78,42 @@ func (o *Object) Set(key []byte, value Value) {
 	o.record.body = nil
 }
 
-// Add is Set for a key that the object is known to lack. It spares the search.
-func (o *Object) Add(key []byte, value Value) {
-	f := o.addField(key)
-	f.Value, f.edited = value, true
+// AddAll is Set for keys that the object is known to lack. It spares the searches.
+func (o *Object) AddAll(fields []Field) {
+	if len(fields) == 0 {
+		return
+	}
+	start := len(o.fields)
+	if start+len(fields) > cap(o.fields) {
+		o.fields = append(o.record.batch.fields.take(2*start+len(fields)), o.fields...)
+	}
+	o.fields = append(o.fields, fields...)
+	for i := start; i < len(o.fields); i++ {
+		o.fields[i].edited = true
+	}
+	o.extendIndex(start)
 	o.record.body = nil
 }
+
+// KeyFilter tells quickly of most keys that an object lacks them.
+type KeyFilter uint64
+
+// KeyFilter returns the filter for the keys that the object has now. A nil object has none.
+func (o *Object) KeyFilter() (filter KeyFilter) {
+	switch {
+	case o == nil:
+		return 0
+	case len(o.fields) > searchLimit:
+		return ^KeyFilter(0)
+	}
+	for i := range o.fields {
+		filter |= KeyFilter(keyBit(o.fields[i].Key))
+	}
+	return filter
+}
+
+// MayHave returns false only for a key that the object lacked.
+func (f KeyFilter) MayHave(key []byte) bool { return uint64(f)&keyBit(key) != 0 }
 
 // Delete removes key.
 func (o *Object) Delete(key []byte) {
@@ -132,12 +162,18 @@ func (o *Object) addField(key []byte) *Field {
 		o.fields = append(o.record.batch.fields.take(2*len(o.fields)+spareFields), o.fields...)
 	}
 	o.fields = appendField(o.fields, key, nil)
-	if o.index != nil && o.index.hasRoom(len(o.fields)) {
-		o.index.put(o.fields, len(o.fields)-1)
-	} else {
+	o.extendIndex(len(o.fields) - 1)
+	return &o.fields[len(o.fields)-1]
+}
+
+// extendIndex takes the fields from start on into the index, if there is one.
+func (o *Object) extendIndex(start int) {
+	if o.index != nil && !o.index.hasRoom(len(o.fields)) {
 		o.index = nil // the next look-up builds a larger one
 	}
-	return &o.fields[len(o.fields)-1]
+	for i := start; o.index != nil && i < len(o.fields); i++ {
+		o.index.put(o.fields, i)
+	}
 }
 
 func (o *Object) encode() Value {

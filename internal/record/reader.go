@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"time"
 
@@ -16,9 +17,12 @@ import (
 // longer be told apart. Such records that have no time get the fallback.
 func (b *Batch) Read(chunk []byte, fallback time.Time) {
 	var group *Group
+	var ahead prefetcher
+	fallback = fallback.UTC()
 	for len(chunk) > 0 {
+		ahead.reach(chunk)
 		r := b.records.one()
-		*r = Record{Time: fallback.UTC(), Index: len(b.Records), Group: group, Source: b.Source, batch: b}
+		r.Time, r.Index, r.Group, r.Source, r.batch = fallback, len(b.Records), group, b.Source, b
 		stamp, rest, ok := b.readEntry(r, chunk)
 		switch seconds := groupMarker(stamp); {
 		case ok && seconds == GroupStartSeconds:
@@ -82,6 +86,9 @@ func readHead(r *Record, entry []byte) (stamp Value, body []byte) {
 
 // pairContent returns what follows the header of an array of two, or nil.
 func pairContent(b []byte) []byte {
+	if len(b) > 0 && b[0] == 0x92 {
+		return b[1:]
+	}
 	if size, _, children := header(b); children == 2 && Value(b).Kind() == Array {
 		return b[size:]
 	}
@@ -93,6 +100,9 @@ const firstSecond, lastSecond = -62167219200, 253402300799
 
 // Time reads the value as an entry's time: a date, or seconds since 1970.
 func (v Value) Time() (t time.Time, ok bool) {
+	if v.isEventTime() {
+		return v.eventTime(), true
+	}
 	t, ok = v.Date()
 	if !ok {
 		if seconds, isInt := v.Int(); isInt {
@@ -109,8 +119,8 @@ func (v Value) Time() (t time.Time, ok bool) {
 
 // groupMarker returns an entry's seconds as Fluent Bit compares them: in 32 bits.
 func groupMarker(stamp Value) uint32 {
-	if code, data, _ := stamp.Extension(); code == eventTimeExtension && len(data) == 8 {
-		return uint32(data[0])<<24 | uint32(data[1])<<16 | uint32(data[2])<<8 | uint32(data[3])
+	if stamp.isEventTime() {
+		return binary.BigEndian.Uint32(stamp[len(stamp)-8:])
 	}
 	seconds, _ := stamp.Int()
 	return uint32(seconds)
@@ -131,44 +141,88 @@ func (b *Batch) readBody(r *Record, data []byte) (rest []byte, ok bool) {
 		return nil, false
 	}
 	fields := b.fields.take(min(children/2, trustedWidth))
-	rest = data[size:]
+	regular := true
+	// Offsets are quicker to move on than slices, and each step here waits for the one before.
+	at := size
 	for range children / 2 {
 		var key, value Value
-		key, rest = cutWithin(rest, MaxDepth-1)
-		if key == nil {
-			return nil, false
+		if end := shortTextEnd(data, at); end > at {
+			key, at = data[at+1:end:end], end
+		} else {
+			key, _ = cutWithin(data[at:], MaxDepth-1)
+			if key == nil {
+				return nil, false
+			}
+			regular = regular && key[0] == 0xd9 && key[1] > longestShortKey
+			key, at = key.AsText(), at+len(key)
 		}
-		value, rest = b.cutShared(rest)
-		if value == nil {
-			return nil, false
+		if end := shortScalarEnd(data, at); end > at {
+			value, at = data[at:end:end], end
+		} else {
+			value = b.cutShared(data[at:])
+			if value == nil {
+				return nil, false
+			}
+			at += len(value)
 		}
-		fields = appendField(fields, key.AsText(), value)
+		fields = appendField(fields, key, value)
 	}
-	length := len(data) - len(rest)
-	r.body, r.root.fields = data[:length:length], withoutRepeats(fields)
+	r.body, r.root.fields = data[:at:at], withoutRepeats(fields)
+	r.regular = regular && len(r.root.fields) == len(fields)
 	b.lastWidth = len(fields)
-	return rest, true
+	return data[at:], true
 }
 
-// fingerprintBytes reaches past the pod's name in Kubernetes metadata.
-const fingerprintBytes = 96
+// shortTextEnd returns where the text of under 32 bytes at data[at] ends, or at if there is none.
+func shortTextEnd(data []byte, at int) int {
+	if at < len(data) && data[at]&0xe0 == 0xa0 {
+		if end := at + 1 + int(data[at]&0x1f); end <= len(data) {
+			return end
+		}
+	}
+	return at
+}
+
+// shortScalarEnd is shortTextEnd for any scalar of under 256 bytes but binary data and most extensions.
+func shortScalarEnd(data []byte, at int) int {
+	if at+1 >= len(data) {
+		return at
+	}
+	end := at + int(shortLengths[data[at]])
+	if data[at] == 0xd9 {
+		end = at + 2 + int(data[at+1])
+	}
+	if end > len(data) {
+		return at
+	}
+	return end
+}
+
+// SmallestShared is the length from which equal maps of a batch have one address. That many bytes are
+// hashed to find a map again, and they reach past the pod's name in Kubernetes metadata.
+const SmallestShared = 96
 
 // cutShared cuts a field's value. A map equal to a recent one is neither walked nor kept: the
 // earlier bytes are returned, and their address then stands for their content in a Finder.
-func (b *Batch) cutShared(data []byte) (Value, []byte) {
-	if Value(data).Kind() != Map || len(data) < fingerprintBytes {
-		return cutWithin(data, MaxDepth-1)
+func (b *Batch) cutShared(data []byte) Value {
+	if b.latestMap != nil && bytes.HasPrefix(data, b.latestMap) {
+		return b.latestMap
 	}
-	recent := &b.recentMaps[xxh3.Hash(data[:fingerprintBytes])%uint64(len(b.recentMaps))]
+	if Value(data).Kind() != Map || len(data) < SmallestShared {
+		value, _ := cutWithin(data, MaxDepth-1)
+		return value
+	}
+	recent := &b.recentMaps[xxh3.Hash(data[:SmallestShared])%uint64(len(b.recentMaps))]
 	for i := 0; i < ways && recent[i] != nil; i++ {
 		if bytes.HasPrefix(data, recent[i]) {
-			return recent[i], data[len(recent[i]):]
+			b.latestMap = recent[i]
+			return recent[i]
 		}
 	}
-	value, rest := cutWithin(data, MaxDepth-1)
+	value, _ := cutWithin(data, MaxDepth-1)
 	copy(recent[1:], recent[:])
 	recent[0] = value
-	return value, rest
+	return value
 }
 
 func (b *Batch) markBroken(r *Record, data []byte) {

@@ -141,6 +141,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(unhex(f, "92 92 d700ffffffff00000000 81a173a16f"+bodyA1+"92 92 64 81a16d02 82 a161 81a162 d6ff00000001 01 ca7fc00000"))
 	nested := path(f, "a.b")
 	f.Fuzz(func(t *testing.T, chunk []byte) {
+		checkStored(t, recordtest.Read(chunk))
 		for _, r := range recordtest.Read(chunk) {
 			before := recordtest.JSON(r)
 			if !json.Valid([]byte(before)) {

@@ -18,10 +18,11 @@ type Record struct {
 	body     Value // as it arrived; nil once edited
 	root     Object
 	editing  bool // root's fields are this record's alone, and may be open or deleted
-	// headerOnly says that body has only the map's header, and that root's fields are the rest as it arrived.
-	headerOnly bool
-	wholeSize  int32 // of such a body with its fields
-	batch      *Batch
+	// regular says that body has each key once, as text in its shortest form, and shorter than 256 bytes.
+	regular bool
+	// wholeSize is the body's length if the record is in outline, and otherwise 0: see outline.go.
+	wholeSize int32
+	batch     *Batch
 }
 
 // Group is an OpenTelemetry resource and scope that a run of records shares.
@@ -39,6 +40,8 @@ func (r *Record) Batch() *Batch { return r.batch }
 func (r *Record) Get(path Path) Value {
 	finder := &r.batch.finder
 	switch {
+	case !r.editing:
+		return finder.Get((*View)(r), path)
 	case path.kind == toField:
 	case path.IsTag():
 		return finder.tagValue(r.Source.Tag(), path)

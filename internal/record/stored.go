@@ -3,6 +3,7 @@ package record
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/tinylib/msgp/msgp"
@@ -15,18 +16,19 @@ const (
 	storedGroup                // two msgpack values, the metadata and body of a Group that holds from here on
 	storedInGroup              // nothing; the record is in that Group
 	storedMetadata             // a msgpack map
-	storedEdited               // nothing; the body is not as it arrived
-	storedWhole                // nothing; the body is msgpack, since its fields would not give back the bytes that arrived
+	storedWhole                // nothing; the body is msgpack, since it arrived with keys that are repeated or in an unusual form
 )
 
-// Otherwise the body is a msgpack map header and the fields. Each is its key, after its length, and a
-// varint of the value's length times four plus these flags. Then comes the value, or with sharedValue
-// a varint of how far before that varint it stands.
+// Otherwise the body is the length of its outline and the number of holes, the outline, and what fills
+// each hole: a byte of these flags, the hole's offset, the length of the key before it, the length of
+// the value, and the value. With sharedValue, the distance back to an equal value takes its place.
+// Each of these numbers has four bytes.
 const (
 	sharedValue = 1 << iota
 	editedValue
-	valueFlagBits = iota
 )
+
+const outlineHeadSize, fillingHeadSize = 8, 13
 
 const storedHeadSize = 13
 
@@ -38,15 +40,27 @@ type StoredWriter struct {
 	started bool
 	source  *Source
 	group   *Group
-	// written has the offsets of the large maps written so far, by address, since the records of a pod
-	// share one. latest is the last of them to be used.
-	written      map[*byte]int
-	latest       *byte
-	latestOffset int
+	// written has the offsets of the large maps written so far, since the records of a pod share one.
+	written AddressMap[int]
+	holes   []hole // of the record that is being written
+}
+
+type hole struct {
+	offset  int
+	filling *Field
+}
+
+// Reset starts a run that depends on no earlier one.
+func (w *StoredWriter) Reset() {
+	w.started, w.source, w.group = false, nil, nil
+	w.written.Clear()
+	clear(w.holes[:cap(w.holes)])
 }
 
 // StoredSize estimates what Append writes for a record that shares nothing.
-func (v *View) StoredSize() int { return storedHeadSize + len(v.metadata) + v.Size() + 16 }
+func (v *View) StoredSize() int {
+	return storedHeadSize + len(v.metadata) + outlineHeadSize + v.Size() + 2*fillingHeadSize
+}
 
 // Append appends one record. dst must hold all that the writer has written, and the values of those
 // records must not have changed.
@@ -76,72 +90,81 @@ func (w *StoredWriter) Append(dst []byte, v *View) []byte {
 		flags |= storedMetadata
 		dst = append(dst, v.metadata...)
 	}
-	if v.body == nil {
-		flags |= storedEdited
-		dst = msgp.AppendMapHeader(dst, uint32(len(v.root.fields)))
-	} else if size, _, _ := header(v.body); v.headerOnly || v.isRegular(size) {
-		dst = append(dst, v.body[:size]...)
-	} else {
+	if v.body != nil && !v.regular && !v.inOutline() {
 		dst[start] = flags | storedWhole
 		return append(dst, v.body...)
 	}
 	dst[start] = flags
-	for i := range v.root.fields {
-		dst = w.appendField(dst, &v.root.fields[i])
+
+	head := len(dst)
+	dst = w.appendOutline(binary.LittleEndian.AppendUint64(dst, 0), v)
+	binary.LittleEndian.PutUint32(dst[head:], uint32(len(dst)-head-outlineHeadSize))
+	binary.LittleEndian.PutUint32(dst[head+4:], uint32(len(w.holes)))
+	for _, h := range w.holes {
+		dst = w.appendFilling(dst, h)
 	}
 	return dst
 }
 
-// isRegular reports whether an untouched body is its header and its fields, with each key once and in
-// the shortest form of text.
-func (v *View) isRegular(headerSize int) bool {
-	size := headerSize
-	for i := range v.root.fields {
-		f := &v.root.fields[i]
-		if len(f.Key) > longestShortKey {
-			size++
+// appendOutline appends the body without its compound values, and lists those in w.holes.
+func (w *StoredWriter) appendOutline(dst []byte, v *View) []byte {
+	w.holes = w.holes[:0]
+	start, fields := len(dst), v.root.fields
+	switch {
+	case v.inOutline():
+		for i := range fields {
+			w.holes = append(w.holes, hole{int(fields[i].hole), &fields[i]})
 		}
-		size += 1 + len(f.Key) + len(f.Value)
+		return append(dst, v.body...)
+	case v.body == nil:
+		dst = msgp.AppendMapHeader(dst, uint32(len(fields)))
+		for i := range fields {
+			f := &fields[i]
+			dst = appendKey(dst, f.Key)
+			if f.Value.isCompound() {
+				w.holes = append(w.holes, hole{len(dst) - start, f})
+			} else {
+				dst = append(dst, f.Value...)
+			}
+		}
+		return dst
 	}
-	return size == len(v.body) && v.body.Len() == len(v.root.fields)
+	// What lies between two holes of an untouched body is copied in one piece.
+	at, _, _ := header(v.body)
+	copied := 0
+	for i := range fields {
+		f := &fields[i]
+		at += 1 + len(f.Key)
+		if len(f.Key) > longestShortKey {
+			at++
+		}
+		if f.Value.isCompound() {
+			dst = append(dst, v.body[copied:at]...)
+			w.holes = append(w.holes, hole{len(dst) - start, f})
+			copied = at + len(f.Value)
+		}
+		at += len(f.Value)
+	}
+	return append(dst, v.body[copied:]...)
 }
 
-func (w *StoredWriter) appendField(dst []byte, f *Field) []byte {
-	dst = append(binary.AppendUvarint(dst, uint64(len(f.Key))), f.Key...)
-	code := uint64(len(f.Value)) << valueFlagBits
+func (w *StoredWriter) appendFilling(dst []byte, h hole) []byte {
+	f, flags := h.filling, len(dst)
+	dst = binary.LittleEndian.AppendUint32(append(dst, 0), uint32(h.offset))
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(f.Key)))
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(f.Value)))
 	if f.edited {
-		code |= editedValue
+		dst[flags] |= editedValue
 	}
-	if len(f.Value) < fingerprintBytes || f.Value.Kind() != Map {
-		return append(binary.AppendUvarint(dst, code), f.Value...)
+	if len(f.Value) < SmallestShared {
+		return append(dst, f.Value...)
 	}
-	address := &f.Value[0]
-	offset, shared := w.latestOffset, true
-	if address != w.latest {
-		offset, shared = w.written[address]
+	if offset, shared := w.written.Get(f.Value); shared {
+		dst[flags] |= sharedValue
+		return binary.LittleEndian.AppendUint32(dst, uint32(len(dst)-offset))
 	}
-	if shared {
-		dst = binary.AppendUvarint(dst, code|sharedValue)
-		dst = binary.AppendUvarint(dst, uint64(len(dst)-offset))
-	} else {
-		dst = binary.AppendUvarint(dst, code)
-		offset = len(dst)
-		dst = append(dst, f.Value...)
-		w.remember(address, offset)
-	}
-	w.latest, w.latestOffset = address, offset
-	return dst
-}
-
-// remember keeps no more maps than a node has containers. Where each record has its own, more would only cost.
-func (w *StoredWriter) remember(address *byte, offset int) {
-	const most = 512
-	if w.written == nil {
-		w.written = map[*byte]int{}
-	}
-	if len(w.written) < most {
-		w.written[address] = offset
-	}
+	w.written.Put(f.Value, len(dst))
+	return append(dst, f.Value...)
 }
 
 func orNil(value Value) Value {
@@ -174,46 +197,41 @@ type StoredReader struct {
 
 	source *Source
 	group  *Group
+	ahead  prefetcher
 }
 
 // ErrNotStored is the error for bytes that no StoredWriter wrote.
 var ErrNotStored = errors.New("not a stored record")
 
-// Read adds the record that data starts with to the batch.
-func (s *StoredReader) Read(data []byte) (r *Record, rest []byte, err error) {
+// Read returns the record that data starts with. It is made by the batch, but is not among its Records.
+func (s *StoredReader) Read(data []byte) (view *View, rest []byte, err error) {
 	if len(data) < storedHeadSize {
 		return nil, nil, ErrNotStored
 	}
+	s.ahead.reach(data)
 	b, flags := s.Batch, data[0]
 	stamp := time.Unix(int64(binary.LittleEndian.Uint64(data[1:])), int64(binary.LittleEndian.Uint32(data[9:])))
 	rest, ok := s.readShared(flags, data[storedHeadSize:])
 	if !ok {
 		return nil, nil, ErrNotStored
 	}
-	r = b.records.one()
-	*r = Record{Time: stamp.UTC(), Index: len(b.Records), Source: s.source, batch: b}
+	r := b.records.one()
+	r.Time, r.Source, r.batch = stamp.UTC(), s.source, b
 	if flags&storedInGroup != 0 {
 		r.Group = s.group
 	}
 	if flags&storedMetadata != 0 {
 		r.metadata, rest, ok = cutOptionalMap(rest)
 	}
-	if !ok || Value(rest).Kind() != Map {
-		return nil, nil, ErrNotStored
-	}
-	if flags&storedWhole != 0 {
+	if ok && flags&storedWhole != 0 {
 		rest, ok = b.readBody(r, rest)
-	} else {
-		rest, ok = s.readFields(r, rest)
+	} else if ok {
+		rest, ok = s.readOutline(r, rest)
 	}
 	if !ok {
 		return nil, nil, ErrNotStored
 	}
-	if flags&storedEdited != 0 {
-		r.body = nil
-	}
-	b.Records = append(b.Records, r)
-	return r, rest, nil
+	return (*View)(r), rest, nil
 }
 
 func (s *StoredReader) readShared(flags byte, data []byte) (rest []byte, ok bool) {
@@ -248,54 +266,46 @@ func cutOptionalMap(data []byte) (value Value, rest []byte, ok bool) {
 	return value, rest, value.Kind() == Map
 }
 
-func (s *StoredReader) readFields(r *Record, data []byte) (rest []byte, ok bool) {
-	size, _, children := header(data)
-	if size == 0 || children > len(data) {
+func (s *StoredReader) readOutline(r *Record, data []byte) (rest []byte, ok bool) {
+	if len(data) < outlineHeadSize {
 		return nil, false
 	}
-	r.body, r.headerOnly = data[:size:size], true
-	fields := s.Batch.fields.take(children / 2)[:children/2]
-	rest = data[size:]
-	wholeSize := size
-	for i := range fields {
-		f := &fields[i]
-		// The length of nearly every key takes one byte.
-		if len(rest) > 0 && rest[0] < 0x80 && int(rest[0]) < len(rest) {
-			f.Key, rest = rest[1:1+rest[0]], rest[1+rest[0]:]
-		} else {
-			f.Key, rest, ok = CutSized(rest)
-			if !ok {
-				return nil, false
-			}
-		}
-		code, size := binary.Uvarint(rest)
-		if size <= 0 {
-			return nil, false
-		}
-		f.edited = code&editedValue != 0
-		length := code >> valueFlagBits
-		rest = rest[size:]
-		from := rest
-		if code&sharedValue != 0 {
-			distance, size := binary.Uvarint(rest)
-			at := uint64(len(s.Data) - len(rest))
-			if size <= 0 || distance > at {
-				return nil, false
-			}
-			from, rest = s.Data[at-distance:], rest[size:]
-		}
-		if length == 0 || length > uint64(len(from)) {
-			return nil, false
-		}
-		f.Value = from[:length:length]
-		wholeSize += 1 + len(f.Key) + len(f.Value)
-		if code&sharedValue == 0 {
-			rest = rest[length:]
-		}
+	length, holes := readLength(data), readLength(data[4:])
+	rest = data[outlineHeadSize:]
+	if length == 0 || length+holes*fillingHeadSize > len(rest) {
+		return nil, false
 	}
-	r.root.fields, r.wholeSize = fields, int32(wholeSize)
+	outline, rest := rest[:length:length], rest[length:]
+	fields := s.Batch.fields.take(holes)[:holes]
+	wholeSize, lastHole := length, 0
+	for i := range fields {
+		if len(rest) < fillingHeadSize {
+			return nil, false
+		}
+		flags, offset, keyLength, valueLength := rest[0], readLength(rest[1:]), readLength(rest[5:]), readLength(rest[9:])
+		rest = rest[fillingHeadSize:]
+		from, taken := rest, valueLength
+		if flags&sharedValue != 0 {
+			at := len(s.Data) - len(rest)
+			if len(rest) < 4 || readLength(rest) > at {
+				return nil, false
+			}
+			from, taken = s.Data[at-readLength(rest):], 4
+		}
+		if offset-keyLength < lastHole || offset > length || valueLength == 0 || valueLength > len(from) {
+			return nil, false
+		}
+		f := &fields[i]
+		f.Key, f.Value = outline[offset-keyLength:offset:offset], from[:valueLength:valueLength]
+		f.hole, f.edited = int32(offset), flags&editedValue != 0
+		rest, lastHole = rest[taken:], offset
+		wholeSize += valueLength
+	}
+	r.body, r.root.fields, r.wholeSize = outline, fields, int32(min(wholeSize, math.MaxInt32))
 	return rest, true
 }
+
+func readLength(data []byte) int { return int(binary.LittleEndian.Uint32(data)) }
 
 // WithMetadataIn returns the record with a copy of all its metadata in the body, under key. What the
 // body itself has there moves to original_<key>. It uses the record's batch.
@@ -303,7 +313,7 @@ func (v *View) WithMetadataIn(key []byte) *View {
 	if len(key) == 0 || !v.HasMetadata() {
 		return v
 	}
-	fork := (*Record)(v).Fork()
+	fork := v.editable()
 	v.batch.scratch = v.AppendAllMetadata(v.batch.scratch[:0])
 	setKeepingOriginal(fork.Root(), key, v.batch.Keep(v.batch.scratch))
 	return fork.View()

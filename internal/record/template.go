@@ -98,20 +98,20 @@ func (t *Template) UnmarshalText(text []byte) (err error) {
 }
 
 // IsZero reports whether the template is empty.
-func (t Template) IsZero() bool { return t.text == "" }
+func (t *Template) IsZero() bool { return t.text == "" }
 
 // IsConstant reports whether the template is plain text, the same for every record.
-func (t Template) IsConstant() bool { return !t.varies }
+func (t *Template) IsConstant() bool { return !t.varies }
 
 // String returns the template as it was written.
-func (t Template) String() string { return t.text }
+func (t *Template) String() string { return t.text }
 
 // Paths returns what the template reads. It may read inside them: $a.b gives a, since only a record
 // tells whether .b is a key or text. The slice must not be changed.
-func (t Template) Paths() []Path { return t.paths }
+func (t *Template) Paths() []Path { return t.paths }
 
 // Warning returns what is valid and yet hardly meant, or "".
-func (t Template) Warning() string {
+func (t *Template) Warning() string {
 	for _, path := range t.paths {
 		if isMetadataMap(path.Keys()) {
 			return fmt.Sprintf("%s is a map, and so always reads %q; name a field in it, as in $kubernetes.namespace_name", path, missingPart)
@@ -121,7 +121,7 @@ func (t Template) Warning() string {
 }
 
 // Append appends the name for one record. What the record supplies is copied, never expanded.
-func (t Template) Append(dst []byte, tag Tag, view *View, finder *Finder) []byte {
+func (t *Template) Append(dst []byte, tag Tag, view *View, finder *Finder) []byte {
 	for _, part := range t.parts {
 		dst = part(dst, tag, view, finder)
 	}

@@ -117,11 +117,12 @@ func (v Value) Extension() (code int8, data []byte, ok bool) {
 
 // Date returns, in UTC, a value made by AppendDate, any other msgpack timestamp, or an EventTime.
 func (v Value) Date() (time.Time, bool) {
+	if v.isEventTime() {
+		return v.eventTime(), true
+	}
 	code, data, _ := v.Extension()
 	var seconds, nanos int64
 	switch {
-	case code == eventTimeExtension && len(data) == 8:
-		seconds, nanos = int64(binary.BigEndian.Uint32(data)), int64(binary.BigEndian.Uint32(data[4:]))
 	case code == timestampExtension && len(data) == 4:
 		seconds = int64(binary.BigEndian.Uint32(data))
 	case code == timestampExtension && len(data) == 8:
@@ -133,6 +134,19 @@ func (v Value) Date() (time.Time, bool) {
 		return time.Time{}, false
 	}
 	return time.Unix(seconds, nanos).UTC(), true
+}
+
+// isEventTime reports whether the value is an extension of that type with eight bytes, in any of msgpack's forms.
+func (v Value) isEventTime() bool {
+	return len(v) >= 10 && v[len(v)-9] == eventTimeExtension && eventTimeLengths[v[0]] == len(v)
+}
+
+// eventTimeLengths has the length of an extension with eight bytes, by its first byte.
+var eventTimeLengths = [256]int{0xd7: 10, 0xc7: 11, 0xc8: 12, 0xc9: 14}
+
+func (v Value) eventTime() time.Time {
+	packed := binary.BigEndian.Uint64(v[len(v)-8:])
+	return time.Unix(int64(packed>>32), int64(uint32(packed))).UTC()
 }
 
 // AppendDate appends a date: a value that MongoDB stores as such and other outputs write as text.

@@ -52,7 +52,7 @@ func TestAddAfterDelete(t *testing.T) {
 		r := recordtest.Records(t, wideBody(0, keys))[0]
 		key := []byte("key_0")
 		r.Root().Delete(key)
-		r.Root().Add(key, r.Batch().NewInt(7))
+		r.Root().AddAll([]record.Field{{Key: key, Value: r.Batch().NewInt(7)}})
 		if got := r.Root().Get(key).AsText(); string(got) != "7" || len(r.View().Fields()) != keys {
 			t.Errorf("among %d keys: got %q in %s", keys, got, recordtest.JSON(r))
 		}

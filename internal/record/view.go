@@ -12,7 +12,25 @@ import (
 type View Record
 
 // Fields returns the body's keys, each once, with their values. The slice must not be changed.
-func (v *View) Fields() []Field { return v.root.fields }
+// It allocates for a record that was stored, so an output calls FieldsIn.
+func (v *View) Fields() []Field {
+	if v.inOutline() {
+		return v.appendOutlinedFields(nil)
+	}
+	return v.root.fields
+}
+
+// FieldsIn is Fields with memory that it may use and grow. The result is valid until that is used again.
+func (v *View) FieldsIn(memory *[]Field) []Field {
+	if v.inOutline() {
+		*memory = v.appendOutlinedFields((*memory)[:0])
+		return *memory
+	}
+	return v.root.fields
+}
+
+// CompoundFields returns those of Fields that hold a map or an array, and perhaps others. It costs nothing.
+func (v *View) CompoundFields() []Field { return v.root.fields }
 
 // Metadata returns the entry's own metadata map, or nil if it has none or an empty one.
 func (v *View) Metadata() Value { return v.metadata }
@@ -50,35 +68,39 @@ func (v *View) Size() int {
 
 // AppendBody appends the body as msgpack. An untouched record gives the bytes that came in.
 func (v *View) AppendBody(dst []byte) []byte {
+	if dst == nil {
+		dst = make([]byte, 0, v.Size()+msgp.MapHeaderSize)
+	}
 	if v.body == nil {
 		return v.root.appendTo(dst)
 	}
-	dst = append(dst, v.body...)
-	for i := 0; v.headerOnly && i < len(v.root.fields); i++ {
-		dst = v.root.fields[i].appendTo(dst)
+	if v.inOutline() {
+		return v.appendFilledOutline(dst, false)
 	}
-	return dst
+	return append(dst, v.body...)
 }
 
 // AppendPortableBody is AppendBody with the dates that edits put in written as RFC 3339 text,
 // for receivers that know no date type.
 func (v *View) AppendPortableBody(dst []byte) []byte {
+	if v.inOutline() {
+		return v.appendFilledOutline(dst, true)
+	}
 	if v.body != nil {
-		return v.AppendBody(dst)
+		return append(dst, v.body...)
 	}
 	dst = msgp.AppendMapHeader(dst, uint32(len(v.root.fields)))
 	for i := range v.root.fields {
 		f := &v.root.fields[i]
-		if f.edited && f.Value.Kind() >= Array {
-			dst = appendDatesAsText(appendKey(dst, f.Key), f.Value)
+		dst = appendKey(dst, f.Key)
+		if f.edited && f.Value.isCompound() {
+			dst = appendDatesAsText(dst, f.Value)
 		} else {
-			dst = f.appendTo(dst)
+			dst = append(dst, f.Value...)
 		}
 	}
 	return dst
 }
-
-func (f *Field) appendTo(dst []byte) []byte { return append(appendKey(dst, f.Key), f.Value...) }
 
 // longestShortKey is the longest text whose length fits in msgpack's first byte.
 const longestShortKey = 31
@@ -94,8 +116,12 @@ func appendKey(dst, key []byte) []byte {
 func appendDatesAsText(dst []byte, value Value) []byte {
 	copied := 0
 	for at := 0; at < len(value); {
-		size, payload, _ := header(value[at:])
-		token := value[at : at+size+payload]
+		length := shortLength(value[at:])
+		if length == 0 {
+			size, payload, _ := header(value[at:])
+			length = size + payload
+		}
+		token := value[at : at+length]
 		if token.Kind() == Extension {
 			if date, ok := token.Date(); ok {
 				var text [48]byte

@@ -61,6 +61,29 @@ var wideForms = [32]struct {
 	{Map, 3, 0, 2, 2}, {Map, 5, 0, 4, 2},
 }
 
+// shortLengths has the length of each scalar that its first byte alone measures, and otherwise 0.
+// These are most of a log record: nearly every key, short text, numbers and times.
+var shortLengths = func() (lengths [256]uint8) {
+	for lead := range lengths {
+		first := Value{byte(lead), 0}
+		kind := first.Kind()
+		if kind == Map || kind == Array || lead >= 0xc0 && lead < 0xe0 && wideForms[lead-0xc0].countBytes > 0 {
+			continue
+		}
+		size, payload, _ := header(first)
+		lengths[lead] = uint8(size + payload)
+	}
+	return lengths
+}()
+
+// shortLength returns the length of the value that b starts with, if that is a short scalar and whole. Otherwise it returns 0.
+func shortLength(b []byte) int {
+	if len(b) == 0 || int(shortLengths[b[0]]) > len(b) {
+		return 0
+	}
+	return int(shortLengths[b[0]])
+}
+
 // measure returns the length of the value that b starts with, or 0 if it is damaged, and how many
 // maps and arrays with content it holds. It neither recurses nor allocates, whatever b claims.
 func measure(b []byte) (length, containers int) {
@@ -68,8 +91,8 @@ func measure(b []byte) (length, containers int) {
 		if length >= len(b) {
 			return 0, 0
 		}
-		if lead := b[length]; lead&0xe0 == 0xa0 { // short strings are most of a log record
-			length += 1 + int(lead&0x1f)
+		if short := shortLengths[b[length]]; short > 0 {
+			length += int(short)
 			continue
 		}
 		size, payload, children := header(b[length:])
@@ -111,8 +134,7 @@ func Cut(b []byte) (value Value, rest []byte) {
 }
 
 func cutWithin(b []byte, levels int) (value Value, rest []byte) {
-	if len(b) > 32 && b[0]&0xe0 == 0xa0 { // nearly every key is a short string
-		length := 1 + int(b[0]&0x1f)
+	if length := shortLength(b); length > 0 {
 		return b[:length:length], b[length:]
 	}
 	length, containers := measure(b)
@@ -129,7 +151,10 @@ func cutWithin(b []byte, levels int) (value Value, rest []byte) {
 
 // cut is Cut for bytes already known to be well-formed.
 func cut(b []byte) (value Value, rest []byte) {
-	length, _ := measure(b)
+	length := shortLength(b)
+	if length == 0 {
+		length, _ = measure(b)
+	}
 	return b[:length:length], b[length:]
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unsafe"
 
 	"sluice/internal/output"
 	"sluice/internal/record"
@@ -60,6 +61,7 @@ type keyReader struct {
 	*keyMaker
 	finder           record.Finder
 	previous         *output.Event
+	values           []record.Value // of the fields, in the previous event
 	key, previousKey []byte
 }
 
@@ -67,7 +69,7 @@ func (o *Output) takeKeyReader() *keyReader {
 	if r, ok := o.keyReaders.Get().(*keyReader); ok {
 		return r
 	}
-	return &keyReader{keyMaker: &o.keys}
+	return &keyReader{keyMaker: &o.keys, values: make([]record.Value, len(o.keys.fields))}
 }
 
 // releaseKeyReader makes the reader forget its batch, whose addresses the next one reuses.
@@ -79,6 +81,7 @@ func (o *Output) releaseKeyReader(r *keyReader) {
 		r.finder = record.Finder{}
 	}
 	r.previous = nil
+	clear(r.values)
 	o.keyReaders.Put(r)
 }
 
@@ -87,27 +90,34 @@ func (o *Output) releaseKeyReader(r *keyReader) {
 func (r *keyReader) read(event *output.Event) (key []byte, changed bool) {
 	previous := r.previous
 	r.previous = event
-	if previous != nil && len(r.fields) == 0 && event.Tag == previous.Tag {
+	// Records over a quota stay with the peer of their tenant, so the prefix that they get plays no part.
+	tag := record.Tag{Text: event.Tag.Base()}
+	same := previous != nil && (len(r.fields) > 0 || event.Tag == previous.Tag)
+	for i := range r.fields {
+		// The records of a pod share their metadata, so its values have one address.
+		value := r.finder.GetWithTag(event.Record, tag, r.fields[i])
+		same = same && unsafe.SliceData(value) == unsafe.SliceData(r.values[i])
+		r.values[i] = value
+	}
+	if same {
 		return r.key, false
 	}
-	r.key, r.previousKey = r.appendKey(r.previousKey[:0], event), r.key
+	r.key, r.previousKey = r.appendKey(r.previousKey[:0], tag.Text), r.key
 	return r.key, previous == nil || !bytes.Equal(r.key, r.previousKey)
 }
 
-func (r *keyReader) appendKey(dst []byte, event *output.Event) []byte {
-	// Records over a quota stay with the peer of their tenant, so the prefix that they get plays no part.
-	tag := record.Tag{Text: event.Tag.Base()}
-	for i := range r.fields {
+func (r *keyReader) appendKey(dst []byte, tag string) []byte {
+	for i, value := range r.values {
 		if i > 0 {
 			dst = append(dst, 0)
 		}
-		dst = r.finder.GetWithTag(event.Record, tag, r.fields[i]).AppendText(dst)
+		dst = value.AppendText(dst)
 	}
 	switch {
 	case len(r.fields) > 0:
 		return dst
 	case r.slice != nil:
-		return append(dst, r.slice.of(tag.Text)...)
+		return append(dst, r.slice.of(tag)...)
 	}
-	return append(dst, tag.Text...)
+	return append(dst, tag...)
 }

@@ -15,10 +15,10 @@ type beside struct {
 	depth      int            // of the maps around its values
 	inMetadata bool
 
+	merged  []record.Field // keys that home lacks, which go in first and all at once
 	edits   []edit
-	allNew  bool                // home has none of their keys
 	clashes []edit              // scratch memory of merge
-	offered map[string]struct{} // the keys of edits, once there are too many to search
+	offered map[string]struct{} // the keys of merged and edits, once there are too many to search
 }
 
 type edit struct {
@@ -30,7 +30,7 @@ type edit struct {
 const editSearchLimit = 32
 
 func (b *beside) reset() {
-	b.found, b.edits, b.offered, b.allNew = false, b.edits[:0], nil, false
+	b.found, b.merged, b.edits, b.offered = false, nil, b.edits[:0], nil
 }
 
 // setBeside writes to a name that the configuration gave, as keysOf returns it, replacing what is there.
@@ -74,31 +74,38 @@ func (f *field) offer(key []byte, value record.Value, overwrite bool) bool {
 }
 
 // merge writes the pairs that were parsed from the field, whose keys are all different, and is the
-// last edit that a worker asks for. Keys that could
-// pass for Kubernetes metadata are left out. Without overwrite, a value whose key is taken by another
-// value gets the field's name in front of that key, as often as it takes to find a free one.
+// only edit that a worker asks for. It uses the slice until the commit. Keys that could pass for Kubernetes metadata are
+// left out. Without overwrite, a value whose key is taken by another value gets the field's name in
+// front of that key, as often as it takes to find a free one.
 func (f *field) merge(pairs []record.Field, overwrite bool) {
 	b := f.findHome()
 	if b.inMetadata {
 		f.err = errMetadata
 		return
 	}
-	b.clashes, b.allNew = b.clashes[:0], !overwrite && len(b.edits) == 0
+	b.clashes = b.clashes[:0]
+	taken, merged := b.home.KeyFilter(), 0
 	for i := range pairs {
 		key, value := pairs[i].Key, pairs[i].Value
 		if !fitsBelow(b.depth, value) {
 			f.err = errTooDeep
 			return
 		}
-		if isMetadataKey(key) {
-			continue
-		}
-		if !overwrite && b.has(key) && !f.frees(key) {
+		isTaken := taken.MayHave(key) && b.has(key) && (overwrite || !f.frees(key))
+		switch {
+		case isMetadataKey(key):
+		case isTaken && overwrite:
+			b.add(nil, key, value)
+		case isTaken:
 			b.clashes = append(b.clashes, edit{key: key, value: value})
-			continue
+		default:
+			if merged < i {
+				pairs[merged] = pairs[i]
+			}
+			merged++
 		}
-		b.add(nil, key, value)
 	}
+	b.merged = pairs[:merged]
 	// Clashes come last, so that they take no name that the text itself uses.
 	for _, clash := range b.clashes {
 		f.offerRenamed(clash.key, clash.value)
@@ -136,11 +143,15 @@ func (f *field) isItself(key []byte) bool {
 }
 
 func (b *beside) wasOffered(key []byte) bool {
-	if len(b.edits) <= editSearchLimit {
-		return slices.ContainsFunc(b.edits, func(e edit) bool { return string(e.key) == string(key) })
+	if len(b.merged)+len(b.edits) <= editSearchLimit {
+		return slices.ContainsFunc(b.edits, func(e edit) bool { return string(e.key) == string(key) }) ||
+			slices.ContainsFunc(b.merged, func(f record.Field) bool { return string(f.Key) == string(key) })
 	}
 	if b.offered == nil {
-		b.offered = make(map[string]struct{}, 2*len(b.edits))
+		b.offered = make(map[string]struct{}, len(b.merged)+2*len(b.edits))
+		for _, f := range b.merged {
+			b.offered[view(f.Key)] = struct{}{}
+		}
 		for _, e := range b.edits {
 			b.offered[view(e.key)] = struct{}{}
 		}
@@ -176,20 +187,17 @@ func (f *field) findHome() *beside {
 }
 
 func (b *beside) commit() {
-	if len(b.edits) == 0 {
+	if len(b.merged)+len(b.edits) == 0 {
 		return
 	}
 	if b.home == nil {
 		b.home = b.future.open().Child(b.future.key)
 	}
+	b.home.AddAll(b.merged)
 	for i := range b.edits {
-		e := &b.edits[i]
-		switch {
-		case b.allNew:
-			b.home.Add(e.key, e.value)
-		case len(e.via) == 0:
+		if e := &b.edits[i]; len(e.via) == 0 {
 			b.home.Set(e.key, e.value)
-		default:
+		} else {
 			place{b.home, e.via, e.key}.set(e.value)
 		}
 	}

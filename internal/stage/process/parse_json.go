@@ -65,7 +65,7 @@ func (p *jsonParser) apply(f *field) error {
 		f.set(value)
 		return nil
 	}
-	p.fields = value.AppendFields(p.fields[:0])
+	p.fields = p.reader.AppendFields(p.fields[:0], value)
 	if p.settings.AtPrefix != "@" {
 		p.replaceAtSigns(f.batch)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unsafe"
 
 	"github.com/zeebo/xxh3"
 
@@ -21,17 +22,29 @@ func (k groupKey) with(a, b uint64) groupKey {
 	return groupKey{a ^ a>>32, b ^ b>>32}
 }
 
-// groupOf returns the key of r's group. Keys are saved with the counts, so a change to how they are
+// groupFinder finds the groups of one batch's records.
+type groupFinder struct {
+	text textBuffer
+	// latest has the value last seen at each place in group_by. The records of a pod share theirs.
+	latest [4]struct {
+		address *byte
+		hash    xxh3.Uint128
+	}
+}
+
+// find returns the key of r's group. Keys are saved with the counts, so a change to how they are
 // made is a change of the file's format.
-func groupOf(r *record.Record, q *quota, seed uint64, text *textBuffer) groupKey {
+func (f *groupFinder) find(r *record.Record, q *quota, seed uint64) groupKey {
 	key := q.identity
-	for _, path := range q.GroupBy {
-		var hash xxh3.Uint128
-		value, present := text.of(r.Get(path))
-		if present {
-			hash = xxh3.Hash128Seed(value, seed)
+	for i := range q.GroupBy {
+		value, latest := r.Get(q.GroupBy[i]), &f.latest[i%len(f.latest)]
+		if address := unsafe.SliceData(value); address != latest.address {
+			latest.address, latest.hash = address, xxh3.Uint128{}
+			if text, present := f.text.of(value); present {
+				latest.hash = xxh3.Hash128Seed(text, seed)
+			}
 		}
-		key = key.with(hash.Lo, hash.Hi)
+		key = key.with(latest.hash.Lo, latest.hash.Hi)
 	}
 	return key
 }

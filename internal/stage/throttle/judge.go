@@ -23,7 +23,7 @@ func (v Verdict) String() string { return [...]string{"passed", "dropped", "reem
 // so workers wait for each other only while buckets are charged.
 type block struct {
 	claims [256]claim
-	text   textBuffer
+	groups groupFinder
 }
 
 // claim is what one record asks of a bucket.
@@ -73,15 +73,16 @@ func (t *Throttle) inBlocks(records []*record.Record, verdicts []Verdict, decide
 	set := t.quotas.Load()
 	b := t.blocks.Get().(*block)
 	defer t.blocks.Put(b)
+	defer clear(b.groups.latest[:]) // the next batch has other values at these addresses
 	for len(records) > 0 {
 		claims := b.claims[:min(len(records), len(b.claims))]
 		for i := range claims {
 			c, r := &claims[i], records[i]
-			c.quota = set.pick(r, &b.text)
+			c.quota = set.pick(r, &b.groups.text)
 			if c.quota == nil || !c.quota.limited() {
 				continue
 			}
-			c.group = groupOf(r, c.quota, t.state.seed, &b.text)
+			c.group = b.groups.find(r, c.quota, t.state.seed)
 			c.time = r.Time
 			c.cost = usage{records: 1}
 			if c.quota.BucketBytes != unlimited {

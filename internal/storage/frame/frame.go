@@ -3,6 +3,8 @@ package frame
 
 import (
 	"fmt"
+	"slices"
+	"sync"
 
 	"sluice/internal/output"
 	"sluice/internal/record"
@@ -21,7 +23,7 @@ const eventHeadSize = 1 + len(output.Event{}.ID)
 
 // writer lays out the events of one partition, in frames of about queue.FrameSize.
 type writer struct {
-	frame     queue.Frame
+	frame     queue.Frame // its Data is the writer's own, and is used again for the next
 	tag       string
 	namespace string
 	records   record.StoredWriter
@@ -33,8 +35,6 @@ func (w *writer) add(frames []queue.Frame, event *output.Event) []queue.Frame {
 	if w.frame.Size+size > queue.FrameSize {
 		frames = w.finish(frames)
 	}
-	const tagsAndSource = 512
-	w.reserve(size + tagsAndSource)
 	var flags byte
 	if w.frame.Records == 0 || event.Tag.Text != w.tag {
 		flags |= newTag
@@ -62,58 +62,90 @@ func (w *writer) add(frames []queue.Frame, event *output.Event) []queue.Frame {
 	return frames
 }
 
-// reserve moves the data to a larger buffer of the pool if it lacks that much room. How much the records
-// will share is not known beforehand, and a buffer counts against hold_limit with all its room.
-func (w *writer) reserve(room int) {
-	if old := w.frame.Data; cap(old)-len(old) < room {
-		w.frame.Data = append(queue.GetBuffer(len(old)+room), old...)
-		queue.PutBuffer(old)
-	}
-}
-
 // finish appends the frame that has begun, if any, to frames.
 func (w *writer) finish(frames []queue.Frame) []queue.Frame {
 	if w.frame.Records == 0 {
 		return frames
 	}
 	w.frame.Size = max(w.frame.Size, len(w.frame.Data))
-	frames = append(frames, w.frame)
-	w.frame, w.records = queue.Frame{Partition: w.frame.Partition}, record.StoredWriter{}
-	return frames
+	// How much the records share is known only now, and a buffer counts against hold_limit with all its room.
+	finished := w.frame
+	finished.Data = append(queue.GetBuffer(len(w.frame.Data)), w.frame.Data...)
+	w.frame = queue.Frame{Partition: w.frame.Partition, Data: w.frame.Data[:0]}
+	w.records.Reset()
+	return append(frames, finished)
 }
+
+// encoder is the memory for making one chunk's frames.
+type encoder struct {
+	names   []string
+	writers []writer
+	numbers map[string]int // of the writers, by partition
+}
+
+var encoders = sync.Pool{New: func() any { return &encoder{numbers: map[string]int{}} }}
 
 // Encode returns the frames of events, divided as the output's partitions are.
 func Encode(events []output.Event, to output.Output) []queue.Frame {
 	if len(events) == 0 {
 		return nil
 	}
-	names := make([]string, len(events))
+	e := encoders.Get().(*encoder)
+	e.names = slices.Grow(e.names, len(events))[:len(events)]
 	if partitioner, ok := to.(output.Partitioner); ok {
-		partitioner.Partition(events, names)
+		partitioner.Partition(events, e.names)
 	}
-	return EncodePartitions(events, names)
+	return e.encode(events, e.names)
 }
 
 // EncodePartitions returns frames in which events[i] is in the partition names[i].
-func EncodePartitions(events []output.Event, names []string) (frames []queue.Frame) {
-	var writers []writer
-	numbers := map[string]int{}
-	number := 0
+func EncodePartitions(events []output.Event, names []string) []queue.Frame {
+	return encoders.Get().(*encoder).encode(events, names)
+}
+
+// encode releases the encoder, unless it panics.
+func (e *encoder) encode(events []output.Event, names []string) (frames []queue.Frame) {
+	var w *writer
 	for i, name := range names {
-		if i == 0 || name != names[i-1] {
-			var known bool
-			number, known = numbers[name]
-			if !known {
-				number, numbers[name] = len(writers), len(writers)
-				writers = append(writers, writer{frame: queue.Frame{Partition: name}})
-			}
+		if w == nil || name != w.frame.Partition {
+			w = e.writerFor(name)
 		}
-		frames = writers[number].add(frames, &events[i])
+		frames = w.add(frames, &events[i])
 	}
-	for i := range writers {
-		frames = writers[i].finish(frames)
+	for i := range e.writers {
+		frames = e.writers[i].finish(frames)
 	}
+	e.release()
 	return frames
+}
+
+// largestPooledEncoder, in bytes, keeps the memory of an unusual chunk from staying.
+const largestPooledEncoder = 4 << 20
+
+func (e *encoder) release() {
+	size := 0
+	for _, w := range e.writers[:cap(e.writers)] {
+		size += cap(w.frame.Data)
+	}
+	if size > largestPooledEncoder {
+		return
+	}
+	clear(e.names)
+	clear(e.numbers)
+	e.names, e.writers = e.names[:0], e.writers[:0]
+	encoders.Put(e)
+}
+
+// writerFor returns a partition's writer, which is valid until the next call.
+func (e *encoder) writerFor(name string) *writer {
+	number, known := e.numbers[name]
+	if !known {
+		number = len(e.writers)
+		e.numbers[name] = number
+		e.writers = slices.Grow(e.writers, 1)[:number+1] // one that an earlier chunk left keeps its memory
+		e.writers[number].frame.Partition = name
+	}
+	return &e.writers[number]
 }
 
 // Reader turns frames back into events, which point into the frames' data and the batch.
@@ -144,7 +176,7 @@ func (r *Reader) readEvents(data []byte) error {
 		if len(data) < eventHeadSize {
 			return record.ErrNotStored
 		}
-		flags, id, rest := data[0], [12]byte(data[1:]), data[eventHeadSize:]
+		flags, rest := data[0], data[eventHeadSize:]
 		if flags&newTag != 0 {
 			text, after, ok := record.CutSized(rest)
 			if !ok {
@@ -159,13 +191,14 @@ func (r *Reader) readEvents(data []byte) error {
 			}
 			namespace, rest = r.intern(text), after
 		}
-		stored, rest, err := records.Read(rest)
+		view, rest, err := records.Read(rest)
 		if err != nil {
 			return err
 		}
-		r.Events = append(r.Events, output.Event{
-			Record: stored.View(), Tag: record.Tag{Text: tag, Reemitted: flags&reemittedTag != 0}, Namespace: namespace, ID: id,
-		})
+		r.Events = append(r.Events, output.Event{})
+		event := &r.Events[len(r.Events)-1]
+		event.Record, event.Namespace, event.ID = view, namespace, [12]byte(data[1:])
+		event.Tag = record.Tag{Text: tag, Reemitted: flags&reemittedTag != 0}
 		data = rest
 	}
 	return nil

@@ -1,13 +1,11 @@
 package queue
 
 import (
-	"math/bits"
-	"sync"
 	"sync/atomic"
 )
 
 const (
-	// heapFactor is what a byte costs in real memory, since Go's collector lets the heap double.
+	// heapFactor is what a byte costs in real memory, since Go's collector lets the heap grow to as much as twice what is in use.
 	heapFactor = 2
 	// entryOverhead is an Entry with the pointers to it.
 	entryOverhead = 256
@@ -69,29 +67,4 @@ func (q *Queue) hasCacheRoom() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.cached < min(largestCache, q.options.Memory.Free()/4)
-}
-
-// Buffers are pooled by size, in powers of two. Larger ones are rare, and are left to the collector.
-const smallestBufferBits, largestBufferBits = 8, 21
-
-var buffers [largestBufferBits + 1]sync.Pool
-
-// GetBuffer returns an empty slice with room for size bytes.
-func GetBuffer(size int) []byte {
-	class := max(bits.Len(uint(max(size, 1)-1)), smallestBufferBits)
-	if class > largestBufferBits {
-		return make([]byte, 0, size)
-	}
-	if buffer, ok := buffers[class].Get().(*[]byte); ok {
-		return (*buffer)[:0]
-	}
-	return make([]byte, 0, 1<<class)
-}
-
-// PutBuffer takes a slice that nothing refers to any more.
-func PutBuffer(buffer []byte) {
-	class := bits.Len(uint(cap(buffer))) - 1
-	if class >= smallestBufferBits && class <= largestBufferBits && cap(buffer) == 1<<class {
-		buffers[class].Put(&buffer)
-	}
 }

@@ -1,0 +1,118 @@
+package record_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"sluice/internal/record"
+	"sluice/internal/record/recordtest"
+	"sluice/internal/testenv/property"
+)
+
+// storeAndRead returns the views as a StoredReader gives them back.
+func storeAndRead(t rapid.TB, views []*record.View) (read []*record.View) {
+	var writer record.StoredWriter
+	var data []byte
+	for _, v := range views {
+		data = writer.Append(data, v)
+	}
+	reader := record.StoredReader{Batch: new(record.Batch), Data: data}
+	for len(data) > 0 {
+		v, rest, err := reader.Read(data)
+		if err != nil {
+			t.Fatal(err)
+		}
+		read, data = append(read, v), rest
+	}
+	return read
+}
+
+// seenByAnOutput returns all that an output can learn of a body.
+func seenByAnOutput(v *record.View) string {
+	var text strings.Builder
+	var finder record.Finder
+	fmt.Fprintf(&text, "%x %x %x", v.AppendBody(nil), v.AppendPortableBody(nil), v.WithMetadataIn([]byte("a")).AppendPortableBody(nil))
+	for _, f := range slices.Concat(v.Fields(), v.FieldsIn(new([]record.Field)), []record.Field{{Key: []byte("absent")}}) {
+		key := string(f.Key)
+		fmt.Fprintf(&text, "\n%q %x %x %x", key, f.Value, finder.Get(v, record.KeyPath(key)), finder.Get(v, record.DottedPath(key, "b")))
+	}
+	for _, f := range v.CompoundFields() {
+		if kind := f.Value.Kind(); kind == record.Map || kind == record.Array {
+			fmt.Fprintf(&text, "\ncompound %q %x", f.Key, f.Value)
+		}
+	}
+	return text.String()
+}
+
+// checkStored stores the records twice over, as a sender does with those that a write has left.
+func checkStored(t rapid.TB, records []*record.Record) {
+	var views []*record.View
+	for _, r := range records {
+		views = append(views, r.View())
+	}
+	once := storeAndRead(t, views)
+	for _, read := range [][]*record.View{once, storeAndRead(t, once)} {
+		for i, v := range views {
+			if got, want := seenByAnOutput(read[i]), seenByAnOutput(v); got != want {
+				t.Fatalf("record %d is\n%s\nwant\n%s", i, got, want)
+			}
+			if got, want := read[i].Size(), len(v.AppendBody(nil)); got != want {
+				t.Fatalf("record %d has the size %d, want %d", i, got, want)
+			}
+		}
+	}
+}
+
+func TestAStoredRecordIsTheSameToAnOutput(t *testing.T) {
+	property.Check(t, func(t *rapid.T) {
+		var chunk []byte
+		for _, body := range rapid.SliceOfN(bodies(3), 1, 3).Draw(t, "bodies") {
+			entry := record.AppendEntry(nil, recordtest.Time, encode(t, body))
+			chunk = slices.Concat(chunk, entry, entry)
+		}
+		records := recordtest.Read(chunk)
+		for _, r := range records {
+			if rapid.Bool().Draw(t, "edited") {
+				r.Root().Set([]byte(keys.Draw(t, "key")), r.Batch().NewDate(recordtest.Time))
+				r.SetMetadata(record.Value("\x81\xa1m\x01"))
+			}
+		}
+		checkStored(t, records)
+	})
+}
+
+func TestKeysInUnusualFormsAreStoredAsTheyCame(t *testing.T) {
+	for _, body := range []string{
+		"83 05 80 c40161 80 a162 80", // one key is a byte shorter than text, and one a byte longer
+		"82 d90161 80 a162 80",
+		"82 a161 80 a161 9101",
+		"82 da0100" + strings.Repeat("61", 256) + "80 a162 80",
+		"df00000002 d920" + strings.Repeat("61", 32) + "80 a0 9101",
+		"80",
+	} {
+		checkStored(t, recordtest.Read(unhex(t, "9201"+body)))
+	}
+}
+
+func TestAddressMapKnowsValuesByAddressUpToItsLimit(t *testing.T) {
+	var known record.AddressMap[int]
+	equal := make(record.Value, 5000)
+	for range 2 {
+		for i := range equal {
+			if _, ok := known.Get(equal[i:]); ok {
+				t.Fatalf("value %d is known before it was put", i)
+			}
+			known.Put(equal[i:], i)
+		}
+		for i := range equal {
+			if got, ok := known.Get(equal[i:]); ok != (i < 1024) || ok && got != i {
+				t.Fatalf("value %d gives %d, %v", i, got, ok)
+			}
+		}
+		known.Clear()
+	}
+}
