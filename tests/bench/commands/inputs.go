@@ -57,17 +57,30 @@ func (c *corpus) applicationLine(i int) string {
 		words[0], quoted(words[6]), words[8], float64(i%997)/10, i)
 }
 
-// parsedRecord has a field for each processor and each condition to read.
-func (c *corpus) parsedRecord(i int) string {
-	line := c.accessLine(i)
-	words, quotes := strings.Fields(line), strings.Split(line, `"`)
-	level := []string{"INFO", "debug", "Warn", "info"}[i%4]
-	return fmt.Sprintf(`{"log":%s,"json":%s,"pairs":"level=%s status=%s took=%d msg=\"request served\"","level":%[3]q,"status":%[4]s,`+
-		`"code":"%[4]s","took":%[5]d.5,"ip":%q,"when":%q,"path":%s,"agent":%s,"pri":%d,"tags":["web","eu","v%[10]d"],`+
-		`"items":[{"sku":"a","price":5},{"sku":"b","price":20},{"sku":"c","price":%[5]d}],`+
-		`"kubernetes":{"namespace_name":"team-%[11]d","pod_name":"web-%d","labels":{"app":"web"}}}`,
-		quoted(line), quoted(c.applicationLine(i)), level, words[8], i%200,
-		words[0], words[3][1:], quoted(words[6]), quoted(quotes[5]), i%192, i%8, i%48)
+// recordWith makes records of those fields alone, so that reading them costs little beside what is measured.
+func (c *corpus) recordWith(keys ...string) source {
+	word := func(i, number int) string { return strings.Fields(c.accessLine(i))[number] }
+	values := map[string]source{
+		"log":    func(i int) string { return quoted(c.accessLine(i)) },
+		"json":   func(i int) string { return quoted(c.applicationLine(i)) },
+		"ip":     func(i int) string { return quoted(word(i, 0)) },
+		"when":   func(i int) string { return quoted(word(i, 3)[1:]) },
+		"path":   func(i int) string { return quoted(word(i, 6)) },
+		"status": func(i int) string { return word(i, 8) },
+		"code":   func(i int) string { return quoted(word(i, 8)) },
+		"agent":  func(i int) string { return quoted(strings.Split(c.accessLine(i), `"`)[5]) },
+		"level":  func(i int) string { return quoted([]string{"INFO", "debug", "Warn", "info"}[i%4]) },
+		"pairs":  numbered(`"level=info id=# status=200 took=12ms msg=\"request served\""`),
+		"took":   cycling(200, numbered(`#.5`)),
+		"pri":    cycling(192, numbered(`#`)),
+		"tags":   numbered(`["web","eu","v#"]`),
+		"items":  cycling(200, numbered(`[{"sku":"a","price":5},{"sku":"b","price":20},{"sku":"c","price":#}]`)),
+
+		"kubernetes": cycling(48, numbered(`{"namespace_name":"team-#","pod_name":"web-#","labels":{"app":"web"}}`)),
+	}
+	return func(i int) string {
+		return "{" + joined(len(keys), ",", func(k int) string { return `"` + keys[k] + `":` + values[keys[k]](i) }) + "}"
+	}
 }
 
 func (c *corpus) containerLine(i int) string {
@@ -116,6 +129,10 @@ func events(records source, tags int) source {
 // numbered puts the piece's number in the place of each # in text.
 func numbered(text string) source {
 	return func(i int) string { return strings.ReplaceAll(text, "#", fmt.Sprint(i)) }
+}
+
+func cycling(period int, pieces source) source {
+	return func(i int) string { return pieces(i % period) }
 }
 
 // headed puts a line before the first piece.

@@ -29,6 +29,8 @@ const (
 
 	toFile   = "outputs: [{name: out, type: file, path: " + outputFile + "}]\n"
 	toStdout = "outputs: [{name: out, type: file, path: '-'}]\n"
+	// dropAll is a last processor, which keeps the output's cost out of a difference.
+	dropAll = "  - {type: drop, if: 'true'}\n"
 
 	// typical is conf/pipeline.yaml, with a quota that drops nothing.
 	typical = `throttle: {default: {group_by: [kubernetes.namespace_name], bucket_size: 1000000, duration: 60s}}
@@ -125,53 +127,48 @@ func inputJobs(c *corpus) (jobs []job) {
 	return jobs
 }
 
-// stageJobs gives what a processor or a quota adds to a record. Each runs in many routes, since once is
-// too little to measure. name_resolver needs a DNS server, and has a benchmark in its package.
+// stageJobs gives what a processor or a quota adds to a record. name_resolver needs a DNS server, and has
+// a benchmark in its package.
 func stageJobs(c *corpus) (jobs []job) {
-	const (
-		times = 20
-		drop  = "{type: drop, if: 'true'}"
-	)
-	routes := func(route string) string {
-		return toStdout + "default_route: drop\nroutes:\n" + strings.Repeat("  - {"+route+"}\n", times)
-	}
-	add := func(name, route string) {
+	add := func(name, pipeline, key string) {
 		jobs = append(jobs, job{
-			name: name, command: run, pipeline: routes(route), baseline: routes("processors: [" + drop + "]"),
-			input: c.parsedRecord, count: 16_000, unitsEach: times,
+			name: name, command: run, pipeline: pipeline + "\n" + dropAll + toStdout, baseline: "processors:\n" + dropAll + toStdout,
+			input: c.recordWith(key), count: 300_000,
 		})
 	}
-	for _, step := range []string{
-		"convert, field: code, to: int",
-		"date_parser, field: when, pattern: 'dd/MMM/yyyy:HH:mm:ss'",
-		"decode_url, field: path",
-		"drop, if: status == 404",
-		"flatten, field: kubernetes.labels",
-		"geoip2, field: ip, destination: geo, database: " + quoted(filepath.Join(c.dir, "maxmind", "GeoIP2-City-Test.mmdb")),
-		"grok, field: log, pattern: '%{COMBINEDAPACHELOG}'",
-		"modify, rename: {log: message}, set: {cluster: eu}, remove: [pri]",
-		"parse_json, field: json, merge: true",
-		"parse_logfmt, field: pairs",
-		"redact",
-		`replace, field: path, pattern: '\d+', with: ':id'`,
-		"sample, rate: 10, key: ip",
-		"syslog_priority, field: pri",
-		"user_agent, field: agent",
-		"var_extractor, field: pairs",
+	for _, row := range [][2]string{
+		{"code", "convert, field: code, to: int"},
+		{"when", "date_parser, field: when, pattern: 'dd/MMM/yyyy:HH:mm:ss'"},
+		{"path", "decode_url, field: path"},
+		{"status", "drop, if: status == 404"},
+		{"kubernetes", "flatten"},
+		{"ip", "geoip2, field: ip, destination: geo, database: " + quoted(filepath.Join(c.dir, "maxmind", "GeoIP2-City-Test.mmdb"))},
+		{"log", "grok, field: log, pattern: '%{COMBINEDAPACHELOG}'"},
+		{"log", "modify, rename: {log: message}, set: {cluster: eu}, remove: [password]"},
+		{"json", "parse_json, field: json, merge: true"},
+		{"pairs", "parse_logfmt, field: pairs"},
+		{"log", "redact"},
+		{"path", `replace, field: path, pattern: '\d+', with: ':id'`},
+		{"ip", "sample, rate: 10, key: ip"},
+		{"pri", "syslog_priority, field: pri"},
+		{"agent", "user_agent, field: agent"},
+		{"pairs", "var_extractor, field: pairs"},
 	} {
-		name, _, _ := strings.Cut(step, ",")
-		add("processor/"+name, "processors: [{type: "+step+"}, "+drop+"]")
+		name, _, _ := strings.Cut(row[1], ",")
+		add("processor/"+name, "processors:\n  - {type: "+row[1]+"}", row[0])
 	}
-	add("quota/under", "throttle: {default: {group_by: [kubernetes.pod_name], bucket_size: 1000000, duration: 60s}}, processors: ["+drop+"]")
-	add("quota/over", "throttle: {default: {group_by: [kubernetes.pod_name], bucket_size: 10, duration: 60s}}, processors: ["+drop+"]")
+	const quota = "throttle: {default: {group_by: [kubernetes.pod_name], bucket_size: %d, duration: 60s}}\nprocessors:"
+	add("quota/under", fmt.Sprintf(quota, 1_000_000), "kubernetes")
+	add("quota/over", fmt.Sprintf(quota, 10), "kubernetes")
 	return jobs
 }
 
 // conditionJobs evaluates each condition many times a record. Next to none of them hold.
 func conditionJobs(c *corpus) (jobs []job) {
 	const times = 40
+	records := c.recordWith("log", "level", "status", "code", "took", "when", "path", "tags", "items", "kubernetes")
 	steps := func(condition string) string {
-		return "processors:\n" + strings.Repeat("  - {type: drop, if: "+quoted(condition)+"}\n", times) + "  - {type: drop, if: 'true'}\n" + toStdout
+		return "processors:\n" + strings.Repeat("  - {type: drop, if: "+quoted(condition)+"}\n", times) + dropAll + toStdout
 	}
 	for _, row := range [][2]string{
 		{"comparison", `status >= 500`},
@@ -203,7 +200,7 @@ func conditionJobs(c *corpus) (jobs []job) {
 	} {
 		jobs = append(jobs, job{
 			name: "condition/" + row[0], command: run, pipeline: steps(row[1]), baseline: steps("false"),
-			input: c.parsedRecord, count: 8_000, unitsEach: times,
+			input: records, count: 8_000, unitsEach: times,
 		})
 	}
 	return jobs
