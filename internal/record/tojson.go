@@ -24,13 +24,14 @@ type JSONWriter struct {
 	// the same type and bytes.
 	Inexact bool
 
-	fields []Field
-	cache  *jsonCache
+	bodyFields []Field
+	fields     []Field // of the nested maps that are being written
+	cache      *jsonCache
 }
 
 // AppendBody appends a record's body, on the terms of Value.AppendJSON.
 func (w *JSONWriter) AppendBody(dst []byte, view *View) []byte {
-	return w.appendObject(dst, view.Fields(), true)
+	return w.appendObject(dst, view.FieldsIn(&w.bodyFields), true)
 }
 
 func (w *JSONWriter) appendObject(dst []byte, fields []Field, isBody bool) []byte {
