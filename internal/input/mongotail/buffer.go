@@ -11,7 +11,7 @@ const (
 	// at once, and receivers refuse much larger ones.
 	batchSize = 512 << 10
 	// readAhead is how much is read before Fluent Bit asks for it.
-	readAhead = 8 << 20
+	readAhead = 4 << 20
 )
 
 // batch is a run of entries, perhaps of none, and the position after it.

@@ -7,6 +7,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 )
 
 // A resuming cursor starts this many documents early, and more at each further try.
@@ -22,6 +23,7 @@ func (f *follower) readCapped(ctx context.Context, s source) error {
 		return err
 	}
 	defer release(cursor)
+	replies := replySizer{cursor: cursor, most: f.settings.BatchSize}
 	for {
 		if cursor.RemainingBatchLength() == 0 {
 			f.caughtUp()
@@ -32,6 +34,7 @@ func (f *follower) readCapped(ctx context.Context, s source) error {
 		}
 		f.recovered()
 		if found {
+			replies.note(cursor.Current)
 			if err := f.advance(ctx, cursor.Current, f.after(s, idOf(cursor.Current))); err != nil {
 				return err
 			}
@@ -60,7 +63,8 @@ func (f *follower) resumeCapped(ctx context.Context, s source) (*mongo.Cursor, e
 			return nil, err
 		}
 		if saved == nil {
-			return f.restartCapped(ctx, s, "the last document read has been overwritten: _id "+string(appendText(nil, f.at.AfterID)))
+			id := bsoncore.Value{Type: bsoncore.Type(f.at.AfterID.Type), Data: f.at.AfterID.Value}
+			return f.restartCapped(ctx, s, "the last document read has been overwritten: _id "+string(appendText(nil, id)))
 		}
 		before, total, err := countBefore(ctx, s, saved)
 		if err != nil {
@@ -76,7 +80,7 @@ func (f *follower) resumeCapped(ctx context.Context, s source) (*mongo.Cursor, e
 		if err != nil {
 			return nil, err
 		}
-		if readPast(ctx, cursor, saved.Lookup("_id"), total-skip+margin) {
+		if f.readPast(ctx, cursor, saved.Lookup("_id"), total-skip+margin) {
 			return cursor, nil
 		}
 		err = cursor.Err()
@@ -96,7 +100,7 @@ func (f *follower) restartCapped(ctx context.Context, s source, cause string) (*
 
 func (f *follower) openCapped(ctx context.Context, s source, query bson.M, skip int64) (*mongo.Cursor, error) {
 	return s.feed.Find(ctx, query, options.Find().SetCursorType(options.TailableAwait).
-		SetMaxAwaitTime(f.settings.WaitTime).SetBatchSize(int32(f.settings.BatchSize)).SetSkip(skip))
+		SetMaxAwaitTime(f.settings.WaitTime).SetBatchSize(int32(min(firstReply, f.settings.BatchSize))).SetSkip(skip))
 }
 
 // countBefore estimates how many documents come before saved, and how many there are in all.
@@ -124,8 +128,10 @@ func idAndRecordNumber() *options.FindOneOptionsBuilder {
 }
 
 // readPast reports whether the document with id was among the cursor's next limit.
-func readPast(ctx context.Context, cursor *mongo.Cursor, id bson.RawValue, limit int64) bool {
+func (f *follower) readPast(ctx context.Context, cursor *mongo.Cursor, id bson.RawValue, limit int64) bool {
+	replies := replySizer{cursor: cursor, most: f.settings.BatchSize}
 	for ; limit > 0 && cursor.TryNext(ctx); limit-- {
+		replies.note(cursor.Current)
 		if cursor.Current.Lookup("_id").Equal(id) {
 			return true
 		}

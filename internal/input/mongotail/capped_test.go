@@ -215,6 +215,16 @@ func TestStandalone(t *testing.T) {
 			t.Errorf("%d bytes were appended at once", r.largest)
 		}
 	})
+	test("a poll lets go of what the engine has taken", func(t *testing.T, c table) {
+		const count = 300
+		r := start(t, c.createCapped(count).keys.with("poll_size", "16m"))
+		c.insertPadded(100_000, falling(count, count)...)
+		testenv.Eventually(t, "a full queue", r.buffer.full)
+		r.expect(falling(count, count)...)
+		if r.largestRound > readAhead {
+			t.Errorf("it held %d bytes that were counted, and appended more", r.largestRound)
+		}
+	})
 	test("a failing store is tried again", func(t *testing.T, c table) {
 		section := c.createCapped(100).keys.with("id_store_file", "").with("id_store_collection", "positions")
 		server.FailCommand("alwaysOn", bson.M{"failCommands": bson.A{"update"}, "errorCode": 13})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tinylib/msgp/msgp"
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"sluice/internal/record"
 )
@@ -29,12 +30,12 @@ type changes struct {
 	asText  []*byte
 }
 
-func (c *changes) omits(v bson.RawValue) bool {
-	return c != nil && len(v.Value) > 0 && c.omitted == &v.Value[0]
+func (c *changes) omits(v bsoncore.Value) bool {
+	return c != nil && len(v.Data) > 0 && c.omitted == &v.Data[0]
 }
 
-func (c *changes) makesText(v bson.RawValue) bool {
-	return c != nil && len(v.Value) > 0 && slices.Contains(c.asText, &v.Value[0])
+func (c *changes) makesText(v bsoncore.Value) bool {
+	return c != nil && len(v.Data) > 0 && slices.Contains(c.asText, &v.Data[0])
 }
 
 func newEntryWriter(timeKey record.Path, textKeys []record.Path) *entryWriter {
@@ -48,14 +49,14 @@ func newEntryWriter(timeKey record.Path, textKeys []record.Path) *entryWriter {
 // write returns [[time, {}], body], valid until the next call. now is the time of a document without one.
 func (w *entryWriter) write(document bson.Raw, now time.Time) []byte {
 	w.changes = changes{asText: w.changes.asText[:0]}
-	stamp := lookUp(document, w.timeKey)
+	stamp := lookUp(bsoncore.Document(document), w.timeKey)
 	if own, ok := timeOf(stamp); ok {
 		now = own
-		w.changes.omitted = &stamp.Value[0]
+		w.changes.omitted = &stamp.Data[0]
 	}
 	for _, keys := range w.textKeys {
-		if value := lookUp(document, keys); len(value.Value) > 0 {
-			w.changes.asText = append(w.changes.asText, &value.Value[0])
+		if value := lookUp(bsoncore.Document(document), keys); len(value.Data) > 0 {
+			w.changes.asText = append(w.changes.asText, &value.Data[0])
 		}
 	}
 

@@ -13,6 +13,15 @@ import (
 
 const readAt = 1700000000
 
+func TestDateHasThreeDecimals(t *testing.T) {
+	for _, ms := range []int64{0, 7, 70, 1709204400500, 1709204400999, -1, lastISODate + 1, math.MaxInt64, math.MinInt64} {
+		date := time.UnixMilli(ms).UTC()
+		if got, want := string(appendDate(nil, date)), date.Format("2006-01-02T15:04:05.000Z07:00"); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func parse(t testing.TB, extendedJSON string) (document bson.Raw) {
 	t.Helper()
 	must(t, bson.UnmarshalExtJSON([]byte(extendedJSON), false, &document))

@@ -7,12 +7,16 @@ import (
 
 const (
 	// A poll that finds a backlog goes on taking what the reader brings, within these two times.
-	pollDuration = 700 * time.Millisecond
+	pollDuration = 900 * time.Millisecond
 	readerWait   = 200 * time.Millisecond
 	// engineDelay is how long after the last append a poll waits for the count, rather than lose its
 	// turn. Fluent Bit empties its ring every 250 ms.
 	engineDelay   = 400 * time.Millisecond
 	countInterval = 20 * time.Millisecond
+	// A poll divides poll_size into this many rounds, so that we and the ring hold only a part of it.
+	// It waits for the end of a round until lastRoundStart, by when the ring has been emptied three times.
+	roundsPerPoll  = 4
+	lastRoundStart = 800 * time.Millisecond
 )
 
 // Host is Fluent Bit, as one input sees it. It is called only from within the Input's methods.
@@ -31,8 +35,9 @@ func (in *Input) Poll() {
 	if in.paused {
 		return
 	}
+	began := time.Now()
 	in.tracker.polls++
-	result := in.checkRound()
+	result := in.awaitRound(in.appendedAt.Add(engineDelay), in.tracker.check)
 	in.saver.offer(in.tracker.takeDue())
 	switch result {
 	case roundWaiting:
@@ -44,7 +49,7 @@ func (in *Input) Poll() {
 		in.uncountedLog.Fail(errors.New("the count stood still"), "seconds", stallPolls)
 	case roundConfirmed:
 	}
-	in.appendRound()
+	in.appendRounds(began)
 }
 
 func (in *Input) hostState() hostState {
@@ -53,26 +58,35 @@ func (in *Input) hostState() hostState {
 	return hostState{taken: taken, hidesDrops: hidesDrops, room: in.host.Room()}
 }
 
-func (in *Input) checkRound() outcome {
+// awaitRound repeats check until it gives a verdict, or the deadline has passed.
+func (in *Input) awaitRound(deadline time.Time, check func(hostState) outcome) outcome {
 	for {
-		result := in.tracker.check(in.hostState())
-		if result != roundWaiting || time.Since(in.appendedAt) >= engineDelay {
+		result := check(in.hostState())
+		if result != roundWaiting || !time.Now().Before(deadline) {
 			return result
 		}
 		time.Sleep(countInterval)
 	}
 }
 
-// appendRound begins a round with as many batches as poll_size and the host's storage allow.
-func (in *Input) appendRound() {
+// appendRounds appends as many batches as poll_size and the host's storage allow. It leaves the last
+// round to the next poll. A round that the engine is slow to take goes on growing instead.
+func (in *Input) appendRounds(pollBegan time.Time) {
 	t := &in.tracker
-	host := in.hostState()
-	deadline := time.Now().Add(pollDuration)
+	var host hostState // as it was before the round
+	deadline := pollBegan.Add(pollDuration)
 	var wait time.Duration
 	if in.buffer.full() {
 		wait = readerWait
 	}
-	for t.roundSize < int64(in.settings.PollSize) && time.Now().Before(deadline) {
+	roundLimit := max(int64(in.settings.PollSize)/roundsPerPoll, readAhead)
+	for left := int64(in.settings.PollSize); left > 0 && time.Now().Before(deadline); {
+		if t.roundSize >= roundLimit && !host.hidesDrops {
+			in.awaitRound(pollBegan.Add(lastRoundStart), t.checkEarly)
+		}
+		if len(t.round) == 0 {
+			host = in.hostState()
+		}
 		if len(t.unsent) == 0 {
 			next := in.buffer.take(min(wait, time.Until(deadline)))
 			if next == nil {
@@ -87,6 +101,7 @@ func (in *Input) appendRound() {
 			return
 		}
 		t.add(t.unsent[0], host.taken)
+		left -= int64(len(t.unsent[0].entries))
 		t.unsent[0] = nil
 		t.unsent = t.unsent[1:]
 		if t.repeating {

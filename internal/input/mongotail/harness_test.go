@@ -55,15 +55,17 @@ func (t *text) String() string {
 // run is one life of an input, with a host whose engine takes everything at once unless it is stuck.
 type run struct {
 	*Input
-	t        testing.TB
-	log      text
-	ids      []string
-	largest  int
-	taken    int64
-	stuck    bool
-	full     bool
-	refusing error
-	stop     func()
+	t       testing.TB
+	log     text
+	ids     []string
+	largest int
+	// largestRound is the most bytes that were in the round before an append.
+	largestRound int64
+	taken        int64
+	stuck        bool
+	full         bool
+	refusing     error
+	stop         func()
 }
 
 func (r *run) Append(entries []byte, _ int64) error {
@@ -76,6 +78,7 @@ func (r *run) Append(entries []byte, _ int64) error {
 		r.ids = append(r.ids, record.Body[idKey].(string))
 	}
 	r.largest = max(r.largest, len(entries))
+	r.largestRound = max(r.largestRound, r.tracker.roundSize)
 	if !r.stuck {
 		r.taken = int64(len(r.ids))
 	}

@@ -5,9 +5,12 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
+	"math"
 	"strconv"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"sluice/internal/record"
 )
@@ -26,7 +29,7 @@ type lineWriter struct {
 
 func (w *lineWriter) write(document bson.Raw) error {
 	w.err = nil
-	w.line = w.appendValue(w.line[:0], bson.RawValue{Type: bson.TypeEmbeddedDocument, Value: document})
+	w.line = w.appendValue(w.line[:0], bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: document})
 	w.line = append(w.line, '\n')
 	if w.err != nil {
 		return w.err
@@ -35,31 +38,37 @@ func (w *lineWriter) write(document bson.Raw) error {
 	return err
 }
 
-func (w *lineWriter) appendValue(dst []byte, v bson.RawValue) []byte {
+func (w *lineWriter) appendValue(dst []byte, v bsoncore.Value) []byte {
 	switch v.Type {
-	case bson.TypeString:
-		return w.json.AppendString(dst, v.Value[4:len(v.Value)-1])
-	case bson.TypeInt32, bson.TypeInt64:
+	case bsoncore.TypeString:
+		return w.json.AppendString(dst, v.Data[4:len(v.Data)-1])
+	case bsoncore.TypeInt32, bsoncore.TypeInt64:
 		return strconv.AppendInt(dst, v.AsInt64(), 10)
-	case bson.TypeBoolean:
+	case bsoncore.TypeBoolean:
 		return strconv.AppendBool(dst, v.Boolean())
-	case bson.TypeEmbeddedDocument:
+	case bsoncore.TypeNull:
+		return append(dst, "null"...)
+	case bsoncore.TypeDouble:
+		if number := v.Double(); !math.IsNaN(number) && !math.IsInf(number, 0) {
+			return appendDouble(dst, number)
+		}
+	case bsoncore.TypeEmbeddedDocument:
 		return w.appendFields(dst, v, '{', '}')
-	case bson.TypeArray:
+	case bsoncore.TypeArray:
 		return w.appendFields(dst, v, '[', ']')
-	case bson.TypeObjectID:
+	case bsoncore.TypeObjectID:
 		dst = append(dst, `{"$oid":"`...)
-		dst = hex.AppendEncode(dst, v.Value)
+		dst = hex.AppendEncode(dst, v.Data)
 		return append(dst, `"}`...)
-	case bson.TypeDateTime:
+	case bsoncore.TypeDateTime:
 		if v.DateTime() >= 0 && v.DateTime() <= lastISODate {
 			dst = append(dst, `{"$date":"`...)
-			dst = v.Time().UTC().AppendFormat(dst, "2006-01-02T15:04:05.999Z07:00")
+			dst = v.Time().UTC().AppendFormat(dst, time.RFC3339Nano)
 			return append(dst, `"}`...)
 		}
 	}
 	// The driver writes only whole documents.
-	wrapped, err := bson.MarshalExtJSON(bson.D{{Key: "", Value: v}}, false, false)
+	wrapped, err := bson.MarshalExtJSON(bson.Raw(bsoncore.BuildDocument(nil, bsoncore.AppendValueElement(nil, "", v))), false, false)
 	if err != nil {
 		w.err = err
 		return dst
@@ -67,14 +76,24 @@ func (w *lineWriter) appendValue(dst []byte, v bson.RawValue) []byte {
 	return append(dst, wrapped[len(`{"":`):len(wrapped)-len("}")]...)
 }
 
-func (w *lineWriter) appendFields(dst []byte, v bson.RawValue, opening, closing byte) []byte {
+// appendDouble appends a finite number as the driver does, in a form that tells it from an integer.
+func appendDouble(dst []byte, number float64) []byte {
+	start := len(dst)
+	dst = strconv.AppendFloat(dst, number, 'G', -1, 64)
+	if !bytes.ContainsAny(dst[start:], ".E") {
+		dst = append(dst, ".0"...)
+	}
+	return dst
+}
+
+func (w *lineWriter) appendFields(dst []byte, v bsoncore.Value, opening, closing byte) []byte {
 	dst = append(dst, opening)
 	start := len(dst)
-	for fields := fieldsOf(v.Value); fields.next(); {
+	for fields := fieldsOf(v.Data); fields.next(); {
 		if len(dst) > start {
 			dst = append(dst, ',')
 		}
-		if v.Type == bson.TypeEmbeddedDocument {
+		if v.Type == bsoncore.TypeEmbeddedDocument {
 			dst = w.json.AppendString(dst, fields.key)
 			dst = append(dst, ':')
 		}

@@ -13,7 +13,7 @@ import (
 )
 
 func FuzzLineAgreesWithTheDriver(f *testing.F) {
-	f.Add([]byte(parse(f, `{"_id":{"$oid":"507f1f77bcf86cd799439011"},"a\"b":"\u001b[2J\u009b<é>\n","n":[1,{"$numberLong":"9007199254740993"},1.0,true,null,[],{}],
+	f.Add([]byte(parse(f, `{"_id":{"$oid":"507f1f77bcf86cd799439011"},"a\"b":"\u001b[2J\u009b<é>\n","n":[1,{"$numberLong":"9007199254740993"},1.0,-0.0,0.125,1e21,2.5e-7,{"$numberDouble":"NaN"},{"$numberDouble":"-Infinity"},true,null,[],{}],
 		"dates":[{"$date":"2024-02-29T12:00:00.5Z"},{"$date":"1970-01-01T00:00:00Z"},{"$date":{"$numberLong":"-1"}},{"$date":{"$numberLong":"253402300800000"}}],
 		"":{"$numberDecimal":"1.10"},"b":{"$binary":{"base64":"AP8=","subType":"00"}}}`)))
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -95,7 +96,7 @@ func (p *printer) find(ctx context.Context, s source, each func(bson.Raw) error)
 	if p.choice.Count == 0 {
 		return nil
 	}
-	settings := options.Find()
+	settings := options.Find().SetBatchSize(firstReply)
 	direction := 1
 	if p.choice.Count != All {
 		settings.SetLimit(p.choice.Count)
@@ -115,7 +116,9 @@ func (p *printer) find(ctx context.Context, s source, each func(bson.Raw) error)
 	defer release(cursor)
 
 	var newestFirst []bson.Raw
+	replies := replySizer{cursor: cursor, most: math.MaxInt32}
 	for cursor.Next(ctx) {
+		replies.note(cursor.Current)
 		if direction < 0 {
 			newestFirst = append(newestFirst, slices.Clone(cursor.Current))
 		} else if err := each(cursor.Current); err != nil {

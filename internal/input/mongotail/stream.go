@@ -29,7 +29,7 @@ func (f *follower) readStream(ctx context.Context, s source) error {
 }
 
 func (f *follower) streamFromPosition(ctx context.Context, s source) error {
-	settings := options.ChangeStream().SetMaxAwaitTime(f.settings.WaitTime).SetBatchSize(int32(f.settings.BatchSize))
+	settings := options.ChangeStream().SetMaxAwaitTime(f.settings.WaitTime).SetBatchSize(int32(min(firstReply, f.settings.BatchSize)))
 	token, since := f.at.ResumeToken, streamStart(f.at, s)
 	if token == nil && !f.at.AfterID.IsZero() {
 		var err error
@@ -54,6 +54,7 @@ func (f *follower) streamFromPosition(ctx context.Context, s source) error {
 	}
 	defer release(stream)
 
+	replies := replySizer{cursor: stream, most: f.settings.BatchSize}
 	for {
 		if stream.RemainingBatchLength() == 0 {
 			f.caughtUp()
@@ -65,6 +66,7 @@ func (f *follower) streamFromPosition(ctx context.Context, s source) error {
 		}
 		f.recovered()
 		if found {
+			replies.note(stream.Current)
 			document, _ = stream.Current.Lookup("fullDocument").DocumentOK()
 		}
 		if token := stream.ResumeToken(); document != nil || token != nil && !bytes.Equal(token, f.at.ResumeToken) {

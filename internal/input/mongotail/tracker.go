@@ -93,16 +93,27 @@ func (t *tracker) check(host hostState) outcome {
 		t.repeat()
 		return roundFailed
 	case covered && (settled || !t.repeating):
-		t.confirm(len(t.round))
+		t.confirm(len(t.round), t.polls)
 		return roundConfirmed
 	case stalled && host.hidesDrops:
-		t.confirm(len(t.round))
+		t.confirm(len(t.round), t.polls)
 		return roundAssumed
 	case stalled:
 		t.repeat()
 		return roundFailed
 	}
 	return roundWaiting
+}
+
+// checkEarly is check for a round that began in this poll, and is no repeat. It can only confirm, and
+// leaves any other verdict to the next poll. The lag counts from that one too, so it is never cut short.
+func (t *tracker) checkEarly(host hostState) outcome {
+	t.observe(host)
+	if t.wasFull || host.taken < t.expected {
+		return roundWaiting
+	}
+	t.confirm(len(t.round), t.polls+1)
+	return roundConfirmed
 }
 
 func (t *tracker) observe(host hostState) {
@@ -125,21 +136,21 @@ func (t *tracker) finish(host hostState) {
 	count := t.expected
 	for length := len(t.round); length > 0; length-- {
 		if count == host.taken {
-			t.confirm(length)
+			t.confirm(length, t.polls)
 			return
 		}
 		count -= t.round[length-1].count
 	}
 }
 
-// confirm ends the round, and moves the position past its first length batches.
-func (t *tracker) confirm(length int) {
+// confirm ends the round, and moves the position past its first length batches. Its lag counts from poll.
+func (t *tracker) confirm(length int, poll int64) {
 	after := t.round[length-1].after
 	t.confirmed = &after
-	if last := len(t.lagging) - 1; last >= 0 && t.lagging[last].poll == t.polls {
+	if last := len(t.lagging) - 1; last >= 0 && t.lagging[last].poll == poll {
 		t.lagging = t.lagging[:last]
 	}
-	t.lagging = append(t.lagging, checkpoint{after, t.polls})
+	t.lagging = append(t.lagging, checkpoint{after, poll})
 	t.repeating = false
 	t.endRound()
 }

@@ -44,6 +44,24 @@ func TestPositionWaitsForTheWholeRoundAndThenLags(t *testing.T) {
 	}
 }
 
+func TestEarlyCheckConfirmsOnlyAWholeRound(t *testing.T) {
+	for host, want := range map[hostState]string{roomy(10): "none", {taken: 20}: "none", roomy(20): "20"} {
+		tr := twoBatches()
+		tr.checkEarly(host)
+		expectAt(t, tr.confirmed, want)
+	}
+}
+
+func TestEarlyCheckLeavesTheLagAsLong(t *testing.T) {
+	tr := twoBatches()
+	tr.checkEarly(roomy(20))
+	for _, due := range []string{"none", "none", "20"} {
+		tr.polls++
+		tr.check(roomy(20))
+		expectAt(t, tr.takeDue(), due)
+	}
+}
+
 func TestRoundThatFallsShort(t *testing.T) {
 	for hidesDrops, want := range map[bool]outcome{false: roundFailed, true: roundAssumed} {
 		tr, got := twoBatches(), roundWaiting

@@ -22,24 +22,24 @@ const maxDepth = 24
 
 // appendValue appends a BSON value as msgpack, in types that every Fluent Bit output can print.
 // room is how many levels of maps and arrays may still open; what lies deeper becomes JSON text.
-func appendValue(dst []byte, v bson.RawValue, room int, changed *changes) []byte {
+func appendValue(dst []byte, v bsoncore.Value, room int, changed *changes) []byte {
 	if changed.makesText(v) {
 		return appendAsText(dst, v)
 	}
 	switch v.Type {
-	case bson.TypeString, bson.TypeSymbol, bson.TypeJavaScript:
-		return msgp.AppendStringFromBytes(dst, v.Value[4:len(v.Value)-1])
-	case bson.TypeInt32, bson.TypeInt64:
+	case bsoncore.TypeString, bsoncore.TypeSymbol, bsoncore.TypeJavaScript:
+		return msgp.AppendStringFromBytes(dst, v.Data[4:len(v.Data)-1])
+	case bsoncore.TypeInt32, bsoncore.TypeInt64:
 		return msgp.AppendInt64(dst, v.AsInt64())
-	case bson.TypeBoolean:
+	case bsoncore.TypeBoolean:
 		return msgp.AppendBool(dst, v.Boolean())
-	case bson.TypeNull, bson.TypeUndefined:
+	case bsoncore.TypeNull, bsoncore.TypeUndefined:
 		return msgp.AppendNil(dst)
-	case bson.TypeDouble:
+	case bsoncore.TypeDouble:
 		if number := v.Double(); !math.IsNaN(number) && !math.IsInf(number, 0) {
 			return msgp.AppendFloat64(dst, number)
 		}
-	case bson.TypeEmbeddedDocument, bson.TypeArray, bson.TypeTimestamp, bson.TypeDBPointer, bson.TypeCodeWithScope:
+	case bsoncore.TypeEmbeddedDocument, bsoncore.TypeArray, bsoncore.TypeTimestamp, bsoncore.TypeDBPointer, bsoncore.TypeCodeWithScope:
 		if room > 0 {
 			return appendComposite(dst, v, room-1, changed)
 		}
@@ -47,30 +47,30 @@ func appendValue(dst []byte, v bson.RawValue, room int, changed *changes) []byte
 	return appendAsText(dst, v)
 }
 
-func appendAsText(dst []byte, v bson.RawValue) []byte {
+func appendAsText(dst []byte, v bsoncore.Value) []byte {
 	var scratch [64]byte
 	return msgp.AppendStringFromBytes(dst, appendText(scratch[:0], v))
 }
 
-func appendComposite(dst []byte, v bson.RawValue, room int, changed *changes) []byte {
+func appendComposite(dst []byte, v bsoncore.Value, room int, changed *changes) []byte {
 	switch v.Type {
-	case bson.TypeTimestamp:
+	case bsoncore.TypeTimestamp:
 		seconds, increment := v.Timestamp()
 		dst = msgp.AppendUint32(msgp.AppendString(msgp.AppendMapHeader(dst, 2), "t"), seconds)
 		return msgp.AppendUint32(msgp.AppendString(dst, "i"), increment)
-	case bson.TypeDBPointer:
+	case bsoncore.TypeDBPointer:
 		namespace, id := v.DBPointer()
 		dst = msgp.AppendString(msgp.AppendString(msgp.AppendMapHeader(dst, 2), "$ref"), namespace)
-		return msgp.AppendString(msgp.AppendString(dst, "$id"), id.Hex())
-	case bson.TypeCodeWithScope:
+		return msgp.AppendString(msgp.AppendString(dst, "$id"), bson.ObjectID(id).Hex())
+	case bsoncore.TypeCodeWithScope:
 		code, scope := v.CodeWithScope()
 		dst = msgp.AppendString(msgp.AppendString(msgp.AppendMapHeader(dst, 2), "code"), code)
-		return appendValue(msgp.AppendString(dst, "scope"), bson.RawValue{Type: bson.TypeEmbeddedDocument, Value: scope}, room, nil)
+		return appendValue(msgp.AppendString(dst, "scope"), bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: scope}, room, nil)
 	}
-	isMap := v.Type == bson.TypeEmbeddedDocument
+	isMap := v.Type == bsoncore.TypeEmbeddedDocument
 	dst, header := openContainer(dst, isMap)
 	count := 0
-	for fields := fieldsOf(v.Value); fields.next(); {
+	for fields := fieldsOf(v.Data); fields.next(); {
 		if changed.omits(fields.value) {
 			continue
 		}
@@ -98,48 +98,56 @@ func closeContainer(dst []byte, header, count int) []byte {
 }
 
 // appendText appends a BSON value as text. What has parts becomes JSON.
-func appendText(dst []byte, v bson.RawValue) []byte {
+func appendText(dst []byte, v bsoncore.Value) []byte {
 	switch v.Type {
-	case bson.TypeString, bson.TypeSymbol, bson.TypeJavaScript:
-		return append(dst, v.Value[4:len(v.Value)-1]...)
-	case bson.TypeObjectID:
-		return hex.AppendEncode(dst, v.Value)
-	case bson.TypeDateTime:
-		return v.Time().UTC().AppendFormat(dst, "2006-01-02T15:04:05.000Z07:00")
-	case bson.TypeDecimal128:
-		return append(dst, v.Decimal128().String()...)
-	case bson.TypeDouble:
+	case bsoncore.TypeString, bsoncore.TypeSymbol, bsoncore.TypeJavaScript:
+		return append(dst, v.Data[4:len(v.Data)-1]...)
+	case bsoncore.TypeObjectID:
+		return hex.AppendEncode(dst, v.Data)
+	case bsoncore.TypeDateTime:
+		return appendDate(dst, v.Time().UTC())
+	case bsoncore.TypeDecimal128:
+		return append(dst, bson.NewDecimal128(v.Decimal128()).String()...)
+	case bsoncore.TypeDouble:
 		return strconv.AppendFloat(dst, v.Double(), 'g', -1, 64)
-	case bson.TypeBinary:
+	case bsoncore.TypeBinary:
 		subtype, data := v.Binary()
 		if subtype == bson.TypeBinaryUUID && len(data) == 16 {
 			return fmt.Appendf(dst, "%x-%x-%x-%x-%x", data[:4], data[4:6], data[6:8], data[8:10], data[10:])
 		}
 		return base64.StdEncoding.AppendEncode(dst, data)
-	case bson.TypeRegex:
+	case bsoncore.TypeRegex:
 		pattern, flags := v.Regex()
 		return fmt.Appendf(dst, "/%s/%s", pattern, flags)
-	case bson.TypeMinKey:
+	case bsoncore.TypeMinKey:
 		return append(dst, "MinKey"...)
-	case bson.TypeMaxKey:
+	case bsoncore.TypeMaxKey:
 		return append(dst, "MaxKey"...)
 	}
 	return append(dst, record.Value(appendValue(nil, v, record.MaxDepth, nil)).AppendJSON(nil)...)
 }
 
+// appendDate appends a time in UTC with three decimals. Go is several times as quick with the
+// RFC 3339 layout as with any other, so the decimals are put in afterwards.
+func appendDate(dst []byte, t time.Time) []byte {
+	dst = t.AppendFormat(dst, time.RFC3339)
+	ms := t.Nanosecond() / 1e6
+	return append(dst[:len(dst)-len("Z")], '.', byte('0'+ms/100), byte('0'+ms/10%10), byte('0'+ms%10), 'Z')
+}
+
 // timeOf reads a date, a timestamp, seconds as a number or as text, or RFC 3339 text, if Fluent Bit can hold that time.
-func timeOf(v bson.RawValue) (t time.Time, ok bool) {
+func timeOf(v bsoncore.Value) (t time.Time, ok bool) {
 	switch v.Type {
-	case bson.TypeDateTime:
+	case bsoncore.TypeDateTime:
 		t = v.Time()
-	case bson.TypeTimestamp:
+	case bsoncore.TypeTimestamp:
 		seconds, _ := v.Timestamp()
 		t = time.Unix(int64(seconds), 0)
-	case bson.TypeInt32, bson.TypeInt64:
+	case bsoncore.TypeInt32, bsoncore.TypeInt64:
 		t = time.Unix(v.AsInt64(), 0)
-	case bson.TypeDouble:
+	case bsoncore.TypeDouble:
 		t = timeOfSeconds(v.Double())
-	case bson.TypeString:
+	case bsoncore.TypeString:
 		t = timeOfText(v.StringValue())
 	}
 	// Fluent Bit before 5.1 takes seconds past 2038 for negative ones, and drops such records.
@@ -166,20 +174,25 @@ func timeOfText(text string) time.Time {
 	return time.Time{}
 }
 
-// fields walks a document that the server has validated, without allocating.
+// fields walks a document that the server has validated, without allocating. Its values are the
+// driver's low-level ones, which fit registers; a bson.RawValue is copied through memory at each call.
 type fields struct {
 	rest  []byte
 	key   []byte
-	value bson.RawValue
+	value bsoncore.Value
 }
 
 func fieldsOf(document []byte) fields { return fields{rest: document[4 : len(document)-1]} }
 
 func (f *fields) next() bool {
-	element, rest, ok := bsoncore.ReadElement(f.rest)
+	if len(f.rest) == 0 {
+		return false
+	}
+	kind := bsoncore.Type(f.rest[0])
+	key, rest, ok := bsoncore.ReadKeyBytes(f.rest[1:])
 	if ok {
-		f.rest, f.key = rest, element.KeyBytes()
-		f.value = bson.RawValue{Type: bson.Type(element[0]), Value: element[len(f.key)+2:]}
+		f.key = key
+		f.value, f.rest, ok = bsoncore.ReadValue(rest, kind)
 	}
 	return ok
 }
