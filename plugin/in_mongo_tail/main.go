@@ -5,9 +5,7 @@ package main
 import "C"
 
 import (
-	"os"
 	"runtime/cgo"
-	"runtime/debug"
 	"unsafe"
 
 	"github.com/fluent/fluent-bit-go/input"
@@ -28,14 +26,6 @@ var (
 		input.FLBPluginRegisterWithOptions(definition, input.WithName("mongo_tail"), input.WithDescription(description), input.WithConfigMap(keys))
 	}}
 )
-
-// Each plugin has a Go runtime of its own. This one's heap is mostly buffers without pointers,
-// which cost the collector next to nothing, so it may as well run more often.
-func init() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
-	}
-}
 
 type instance struct {
 	tail   *mongotail.Input
