@@ -48,6 +48,7 @@ type Encoder struct {
 	finder record.Finder
 	// Of the document being written:
 	end       int            // the length that dst may reach
+	body      []record.Field // may back the record's own fields
 	fields    []record.Field // of the open maps, outermost first
 	trail     [][]byte       // the keys that lead to the value being written
 	renamed   [][]byte       // new keys of the open maps
@@ -76,6 +77,7 @@ func (e *Encoder) Reset() {
 	e.finder = record.Finder{}
 	e.fields, e.trail, e.renamed = emptied(e.fields), emptied(e.trail), emptied(e.renamed)
 	e.keyBytes, e.scratch, e.convertAt = emptied(e.keyBytes), emptied(e.scratch), emptied(e.convertAt)
+	e.body = emptied(e.body)
 	e.kept = nil
 }
 
@@ -111,7 +113,7 @@ func (e *Encoder) appendBody(dst []byte, start int, view *record.View, reserved 
 	for _, conversion := range e.format.Conversions {
 		e.convertAt = append(e.convertAt, e.finder.Get(view, conversion.path))
 	}
-	keys := keyspace{fields: view.Fields(), reserved: reserved}
+	keys := keyspace{fields: view.FieldsIn(&e.body), reserved: reserved}
 	for i := range keys.fields {
 		field := &keys.fields[i]
 		if skipID && string(field.Key) == idKey {
