@@ -172,6 +172,10 @@ func writeLines(path string, lines source, count int) error {
 
 // fillQueue stores records as an agent does whose output is down.
 func fillQueue(dir string, records source, count int) error {
+	// A build that failed has left records behind.
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
 	q, err := queue.Open(queue.Options{Dir: dir, Limit: 1 << 40, Memory: new(queue.Budget)})
 	if err != nil {
 		return err
