@@ -43,7 +43,7 @@ type Output struct {
 	// slow has the collections whose latest write took mongoconn.SlowWrite or longer.
 	slow *lru.Cache[namespace, struct{}]
 
-	buffers   sync.Pool
+	encoders  sync.Pool
 	resolvers sync.Pool
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -17,27 +18,34 @@ import (
 
 // buffers is the memory that one goroutine needs to write, kept from one write to the next.
 type buffers struct {
-	encoder  *document.Encoder
 	encoded  []byte // the documents of one command, end to end
 	docs     []doc  // they point into encoded
 	pointers []*doc // to each of docs
 }
 
-func (o *Output) takeBuffers() *buffers {
-	if b, ok := o.buffers.Get().(*buffers); ok {
-		return b
-	}
-	return &buffers{encoder: document.NewEncoder(o.format)}
-}
+// freeBuffers serves all outputs. Only a few write at once, and in a pool of each one's own
+// the buffers would often lie idle until the collector took them.
+var freeBuffers = sync.Pool{New: func() any { return new(buffers) }}
 
-func (o *Output) returnBuffers(b *buffers) {
+func (b *buffers) release() {
 	if cap(b.encoded) > 2*commandBytes {
 		return
 	}
-	b.encoder.Reset()
 	clear(b.docs[:cap(b.docs)])
 	clear(b.pointers[:cap(b.pointers)])
-	o.buffers.Put(b)
+	freeBuffers.Put(b)
+}
+
+func (o *Output) takeEncoder() *document.Encoder {
+	if e, ok := o.encoders.Get().(*document.Encoder); ok {
+		return e
+	}
+	return document.NewEncoder(o.format)
+}
+
+func (o *Output) returnEncoder(e *document.Encoder) {
+	e.Reset()
+	o.encoders.Put(e)
 }
 
 // writer stores one batch, on one goroutine.
@@ -47,6 +55,7 @@ func (o *Output) returnBuffers(b *buffers) {
 type writer struct {
 	*Output
 	*buffers
+	encoder *document.Encoder
 	client  *mongoconn.Client
 	events  []output.Event
 	results []output.Result
@@ -71,8 +80,11 @@ type invalidEvent struct {
 func (o *Output) writeBatch(ctx context.Context, client *mongoconn.Client, b *batch, events []output.Event, results []output.Result) error {
 	done := o.takeSlot(ctx, b.namespace)
 	defer done()
-	w := writer{Output: o, buffers: o.takeBuffers(), client: client, events: events, results: results, batch: b.events, namespace: b.namespace}
-	defer o.returnBuffers(w.buffers)
+	w := writer{Output: o, client: client, events: events, results: results, batch: b.events, namespace: b.namespace}
+	w.buffers = freeBuffers.Get().(*buffers)
+	defer w.buffers.release()
+	w.encoder = o.takeEncoder()
+	defer o.returnEncoder(w.encoder)
 
 	known, _ := o.spellings.Get(b.database)
 	w.database = client.Database(cmp.Or(known, b.database))
