@@ -27,7 +27,7 @@ type buffers struct {
 // the buffers would often lie idle until the collector took them.
 var freeBuffers = sync.Pool{New: func() any { return new(buffers) }}
 
-func (b *buffers) release() {
+func returnBuffers(b *buffers) {
 	if cap(b.encoded) > 2*commandBytes {
 		return
 	}
@@ -82,7 +82,7 @@ func (o *Output) writeBatch(ctx context.Context, client *mongoconn.Client, b *ba
 	defer done()
 	w := writer{Output: o, client: client, events: events, results: results, batch: b.events, namespace: b.namespace}
 	w.buffers = freeBuffers.Get().(*buffers)
-	defer w.buffers.release()
+	defer returnBuffers(w.buffers)
 	w.encoder = o.takeEncoder()
 	defer o.returnEncoder(w.encoder)
 
