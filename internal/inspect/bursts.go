@@ -10,8 +10,6 @@ const (
 	burstGap = 1200 * time.Millisecond
 	// longestBurst is how long flushes may go on before they count as a steady flow.
 	longestBurst = 3 * time.Second
-
-	burstPollInterval = 250 * time.Millisecond
 )
 
 // Bursts measures rates where the host flushes less than once a second, so that a client's own second
@@ -35,13 +33,16 @@ func (b *Bursts) NoteFlush(now time.Time) {
 }
 
 // poll takes a Status if a burst has ended. It is dated by the burst's last flush, so that two lie one period apart.
-func (b *Bursts) poll(now time.Time, status func() *Status) {
+// It returns how long no other burst can end.
+func (b *Bursts) poll(now time.Time, status func() *Status) (wait time.Duration) {
 	b.mu.Lock()
-	latest := b.latest
-	hasEnded := !b.began.IsZero() && now.Sub(latest) >= burstGap
+	latest, inBurst := b.latest, !b.began.IsZero()
 	b.mu.Unlock()
-	if !hasEnded {
-		return
+	if !inBurst {
+		return burstGap
+	}
+	if left := burstGap - now.Sub(latest); left > 0 {
+		return left
 	}
 	taken := status() // without the lock, for which flushes would wait
 	taken.Time = latest
@@ -51,6 +52,7 @@ func (b *Bursts) poll(now time.Time, status func() *Status) {
 		b.previous, b.last = b.last, taken
 		b.began = time.Time{}
 	}
+	return burstGap
 }
 
 // setRates gives s the rates of the last whole period, unless the bursts have stopped or become a steady flow.

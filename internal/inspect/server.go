@@ -96,8 +96,8 @@ func (s *Server) accept(ctx context.Context) {
 
 func (s *Server) watchBursts(ctx context.Context) {
 	for ctx.Err() == nil {
-		s.instance.Bursts.poll(time.Now(), s.instance.Status)
-		pause(ctx, burstPollInterval)
+		wait := s.instance.Bursts.poll(time.Now(), s.instance.Status)
+		pause(ctx, wait)
 	}
 }
 

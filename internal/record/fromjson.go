@@ -212,7 +212,7 @@ func (r *JSONReader) completeHeader(at, count int, isMap bool) {
 func (r *JSONReader) readString(i int) int {
 	end := skipPlain(r.text, i+1)
 	if peek(r.text, end) != '"' {
-		return r.readEscapedString(i, end)
+		return r.readEscapedString(i)
 	}
 	length, at := end-i-1, len(r.out)
 	if length > longestShortKey || len(r.text)-i < 32 || cap(r.out)-at < 32 {
@@ -226,29 +226,40 @@ func (r *JSONReader) readString(i int) int {
 	return end + 1
 }
 
-// readEscapedString reads the string at start, which is plain up to i.
-func (r *JSONReader) readEscapedString(start, i int) int {
-	text := r.text
-	unquoted := append(r.unquoted[:0], text[start+1:i]...)
-	for peek(text, i) != '"' {
-		if peek(text, i) != '\\' {
-			return r.failAt(i)
-		}
-		end := i + len(`\n`)
-		if character := shortEscapes[peek(text, i+1)]; character != 0 {
-			unquoted = append(unquoted, character)
+// readEscapedString reads a string with escapes, such as JSON inside JSON, which has one every few bytes.
+// So it copies eight bytes at a time, and then keeps as many of them as were plain.
+func (r *JSONReader) readEscapedString(start int) int {
+	text, i := r.text, start+1
+	r.unquoted = slices.Grow(r.unquoted[:0], len(text)-start) // no escape is shorter than its character
+	unquoted, length := r.unquoted[:len(text)-start], 0
+	for {
+		plain := 0
+		if i+8 <= len(text) {
+			word := binary.LittleEndian.Uint64(text[i:])
+			binary.LittleEndian.PutUint64(unquoted[length:], word)
+			plain = plainBytes(word)
 		} else {
-			unquoted, end = appendCodePoint(unquoted, text, i)
+			plain = copy(unquoted[length:], text[i:skipPlain(text, i)])
 		}
-		if end == failed {
+		i, length = i+plain, length+plain
+		switch c := peek(text, i); {
+		case plain == 8:
+		case c == '"':
+			r.out = msgp.AppendStringFromBytes(r.out, unquoted[:length])
+			return i + 1
+		case c != '\\':
 			return r.failAt(i)
+		case shortEscapes[peek(text, i+1)] != 0:
+			unquoted[length] = shortEscapes[text[i+1]]
+			i, length = i+len(`\n`), length+1
+		default:
+			longer, end := appendCodePoint(unquoted[:length], text, i)
+			if end == failed {
+				return r.failAt(i)
+			}
+			i, length = end, len(longer)
 		}
-		i = skipPlain(text, end)
-		unquoted = append(unquoted, text[end:i]...)
 	}
-	r.unquoted = unquoted
-	r.out = msgp.AppendStringFromBytes(r.out, unquoted)
-	return i + 1
 }
 
 // shortEscapes gives the character that a backslash and a letter stand for, or 0.
@@ -283,21 +294,24 @@ func readCodeUnit(text []byte) (unit rune, ok bool) {
 // skipPlain returns the place of the first quote, backslash or control character from i on, or the
 // length of the text. It looks at eight bytes at a time.
 func skipPlain(text []byte, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(text); i += 8 {
-		word := binary.LittleEndian.Uint64(text[i:])
-		// An ASCII byte gets its high bit set by the subtraction only if it is below what is subtracted.
-		// That may spoil the bytes after it, but only the first one counts.
-		special := ((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones) | (word - ones*' ')
-		special &= highs &^ word
-		if special != 0 {
-			return i + bits.TrailingZeros64(special)/8
+		if plain := plainBytes(binary.LittleEndian.Uint64(text[i:])); plain < 8 {
+			return i + plain
 		}
 	}
 	for i < len(text) && text[i] >= ' ' && text[i] != '"' && text[i] != '\\' {
 		i++
 	}
 	return i
+}
+
+// plainBytes returns how many of a word's bytes come before the first quote, backslash or control character.
+func plainBytes(word uint64) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	// An ASCII byte gets its high bit set by the subtraction only if it is below what is subtracted.
+	// That may spoil the bytes after it, but only the first one counts.
+	special := ((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones) | (word - ones*' ')
+	return bits.TrailingZeros64(special&highs&^word) / 8
 }
 
 func skipDigits(text []byte, i int) int {

@@ -1,11 +1,17 @@
 package record
 
-import "unsafe"
+import (
+	"slices"
+	"unsafe"
+)
 
 const (
+	// A block has blockBytes, or room for four pieces that are too large for that.
 	blockBytes = 64 << 10
-	// keptBlocks bounds what a slab retains after an unusually large chunk.
-	keptBlocks = 128
+	// Pieces over largestPiece are rare, and are left to the collector.
+	largestPiece = 1 << 20
+	// keptBytes bounds what a slab retains after an unusually large chunk.
+	keptBytes = 8 << 20
 )
 
 // slab hands out pieces of large blocks, and takes them all back at once.
@@ -18,20 +24,33 @@ type slab[T any] struct {
 // take returns an empty slice with room for exactly n elements.
 func (s *slab[T]) take(n int) []T {
 	if n > len(s.free) {
-		var element T
-		blockLen := blockBytes / int(unsafe.Sizeof(element))
-		if n > blockLen/4 {
+		if n > s.elementsIn(largestPiece) {
 			return make([]T, 0, n)
 		}
-		if s.used == len(s.blocks) {
-			s.blocks = append(s.blocks, make([]T, blockLen))
-		}
-		s.free = s.blocks[s.used]
-		s.used++
+		s.startBlock(n)
 	}
 	piece := s.free[:0:n]
 	s.free = s.free[n:]
 	return piece
+}
+
+func (s *slab[T]) elementsIn(bytes int) int {
+	var element T
+	return bytes / int(unsafe.Sizeof(element))
+}
+
+// startBlock moves on to a block with room for at least n elements.
+func (s *slab[T]) startBlock(n int) {
+	unused := s.blocks[s.used:]
+	i := slices.IndexFunc(unused, func(block []T) bool { return len(block) >= n })
+	if i < 0 {
+		i = len(unused)
+		s.blocks = append(s.blocks, make([]T, max(s.elementsIn(blockBytes), 4*n)))
+		unused = s.blocks[s.used:]
+	}
+	unused[0], unused[i] = unused[i], unused[0]
+	s.free = unused[0]
+	s.used++
 }
 
 func (s *slab[T]) one() *T { return &s.take(1)[:1][0] }
@@ -44,9 +63,13 @@ func (s *slab[T]) reset() {
 		}
 		clear(block)
 	}
-	if len(s.blocks) > keptBlocks {
-		clear(s.blocks[keptBlocks:])
-		s.blocks = s.blocks[:keptBlocks]
-	}
 	s.used, s.free = 0, nil
+	room := s.elementsIn(keptBytes)
+	for i, block := range s.blocks {
+		room -= len(block)
+		if room < 0 {
+			s.blocks = slices.Delete(s.blocks, i, len(s.blocks))
+			break
+		}
+	}
 }
