@@ -65,11 +65,29 @@ func (s *Sender) schedule() {
 		return
 	}
 	s.candidates = s.queue.AppendWaiting(s.candidates)
-	slices.SortFunc(s.candidates, func(a, b queue.Waiting) int { return s.waitingSince(a).Compare(s.waitingSince(b)) })
 	if many := len(s.candidates) - maxWrites; many > 0 {
 		s.listAgain = now.Add(time.Duration(many) * listPause)
 	}
+	s.putOffLingering(now)
+	slices.SortFunc(s.candidates, func(a, b queue.Waiting) int { return s.waitingSince(a).Compare(s.waitingSince(b)) })
 	s.startCandidates(now)
+}
+
+// putOffLingering leaves to the timer those candidates that only wait to fill a batch. Among many
+// partitions they are nearly all, and sorting them after every write would cost more than the write.
+func (s *Sender) putOffLingering(now time.Time) {
+	var next time.Time
+	others := s.candidates[:0]
+	for _, w := range s.candidates {
+		due := s.batchDue(w, now)
+		if !due.After(now) || s.partitions[w.Partition] != nil {
+			others = append(others, w)
+		} else if next.IsZero() || due.Before(next) {
+			next = due
+		}
+	}
+	s.candidates = others
+	s.wakeAt(next, now)
 }
 
 // waitingSince orders the candidates. A failing partition goes behind the others at each failure.
@@ -118,7 +136,13 @@ func (s *Sender) ownDue(w queue.Waiting, p *partition, now time.Time) time.Time 
 		return later(retry.next, s.lastFailure.Add(retryGap))
 	case retry.failing():
 		return later(retry.next, now)
-	case w.Size >= batchSize || s.waiters > 0 || s.phase != running || w.Since.After(now):
+	}
+	return s.batchDue(w, now)
+}
+
+// batchDue returns when a partition that does not fail has waited enough for more records.
+func (s *Sender) batchDue(w queue.Waiting, now time.Time) time.Time {
+	if w.Size >= batchSize || s.waiters > 0 || s.phase != running || w.Since.After(now) {
 		return now
 	}
 	return w.Since.Add(linger)

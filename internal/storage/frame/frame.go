@@ -4,7 +4,7 @@ package frame
 import (
 	"fmt"
 	"slices"
-	"sync"
+	"unsafe"
 
 	"sluice/internal/output"
 	"sluice/internal/record"
@@ -83,14 +83,24 @@ type encoder struct {
 	numbers map[string]int // of the writers, by partition
 }
 
-var encoders = sync.Pool{New: func() any { return &encoder{numbers: map[string]int{}} }}
+// idleEncoders is not a sync.Pool, which would keep an encoder for each of the node's cores, and lose it to the collector.
+var idleEncoders = make(chan *encoder, 4)
+
+func takeEncoder() *encoder {
+	select {
+	case e := <-idleEncoders:
+		return e
+	default:
+		return &encoder{numbers: map[string]int{}}
+	}
+}
 
 // Encode returns the frames of events, divided as the output's partitions are.
 func Encode(events []output.Event, to output.Output) []queue.Frame {
 	if len(events) == 0 {
 		return nil
 	}
-	e := encoders.Get().(*encoder)
+	e := takeEncoder()
 	e.names = slices.Grow(e.names, len(events))[:len(events)]
 	if partitioner, ok := to.(output.Partitioner); ok {
 		partitioner.Partition(events, e.names)
@@ -100,7 +110,7 @@ func Encode(events []output.Event, to output.Output) []queue.Frame {
 
 // EncodePartitions returns frames in which events[i] is in the partition names[i].
 func EncodePartitions(events []output.Event, names []string) []queue.Frame {
-	return encoders.Get().(*encoder).encode(events, names)
+	return takeEncoder().encode(events, names)
 }
 
 // encode releases the encoder, unless it panics.
@@ -123,9 +133,9 @@ func (e *encoder) encode(events []output.Event, names []string) (frames []queue.
 const largestPooledEncoder = 4 << 20
 
 func (e *encoder) release() {
-	size := 0
+	size := cap(e.names) * int(unsafe.Sizeof(""))
 	for _, w := range e.writers[:cap(e.writers)] {
-		size += cap(w.frame.Data)
+		size += cap(w.frame.Data) + int(unsafe.Sizeof(w))
 	}
 	if size > largestPooledEncoder {
 		return
@@ -133,7 +143,10 @@ func (e *encoder) release() {
 	clear(e.names)
 	clear(e.numbers)
 	e.names, e.writers = e.names[:0], e.writers[:0]
-	encoders.Put(e)
+	select {
+	case idleEncoders <- e:
+	default:
+	}
 }
 
 // writerFor returns a partition's writer, which is valid until the next call.

@@ -75,8 +75,8 @@ func (m *Message) end() int {
 // room. It also does so to keep records that fit a frame apart from those that do not, since a
 // message with one of the latter is not compressed.
 func (m *Message) Add(view *record.View, room int) (added bool) {
-	// Size is only an estimate, but saves copying a record that is far too large.
-	if view.Size() > 2*room {
+	// A record takes at least its Size, so most that do not fit are not copied.
+	if m.Size()+view.Size() > room {
 		return false
 	}
 	before := *m
@@ -86,10 +86,17 @@ func (m *Message) Add(view *record.View, room int) (added bool) {
 		added = m.placeInFrame(view, &before)
 	}
 	if !added || m.Size() > room {
-		*m = before
+		m.goBackTo(&before)
 		return false
 	}
 	return true
+}
+
+// goBackTo undoes what was appended since then, but keeps the buffer that may have grown for it.
+func (m *Message) goBackTo(before *Message) {
+	grown := m.buffer
+	*m = *before
+	m.buffer = grown[:len(before.buffer)]
 }
 
 // placeInFrame moves the record that was just appended to a new frame if the current one is too small
@@ -108,9 +115,7 @@ func (m *Message) placeInFrame(view *record.View, before *Message) (placed bool)
 		return true
 	}
 	// Fluent Bit 4 takes each frame by itself, so a frame ends after a whole entry and outside a group.
-	grown := m.buffer
-	*m = *before
-	m.buffer = grown[:len(before.buffer)]
+	m.goBackTo(before)
 	m.enter(nil)
 	start := len(m.buffer)
 	m.frames = append(m.frames, start)
