@@ -24,7 +24,7 @@ type Batch struct {
 
 	finder     Finder
 	recentMaps [256][ways]Value
-	latestMap  Value // the last of them to come again
+	latestMaps [8]Field // by their place in the body
 	// Records of a chunk tend to gain as many fields as the ones before them did.
 	lastWidth, expectedGrowth int
 }
@@ -40,7 +40,7 @@ func (b *Batch) Reset() {
 	b.bytes.reset()
 	b.finder = Finder{}
 	clear(b.recentMaps[:])
-	b.latestMap = nil
+	clear(b.latestMaps[:])
 	if cap(b.scratch) > blockBytes {
 		b.scratch = nil
 	}

@@ -54,9 +54,13 @@ func (r *JSONReader) AppendFields(dst []Field, object Value) []Field {
 	start := len(dst)
 	at, _, _ := header(object)
 	for _, pair := range r.pairs {
-		key, value := object[at:at+pair.key], object[at+pair.key:at+pair.key+pair.value]
-		dst = appendField(dst, slices.Clip(key.AsText()), slices.Clip(value))
-		at += pair.key + pair.value
+		valueAt := at + pair.key
+		key := object[at+1 : valueAt : valueAt]
+		if len(key) > longestShortKey {
+			key = object[at:valueAt:valueAt].AsText()
+		}
+		at = valueAt + pair.value
+		dst = appendField(dst, key, object[valueAt:at:at])
 	}
 	return dst[:start+len(withoutRepeats(dst[start:]))]
 }

@@ -159,7 +159,7 @@ func (b *Batch) readBody(r *Record, data []byte) (rest []byte, ok bool) {
 		if end := shortScalarEnd(data, at); end > at {
 			value, at = data[at:end:end], end
 		} else {
-			value = b.cutShared(data[at:])
+			key, value = b.cutShared(key, data[at:], len(fields))
 			if value == nil {
 				return nil, false
 			}
@@ -202,20 +202,28 @@ func shortScalarEnd(data []byte, at int) int {
 // hashed to find a map again, and they reach past the pod's name in Kubernetes metadata.
 const SmallestShared = 96
 
-// cutShared cuts a field's value. A map equal to a recent one is neither walked nor kept: the
-// earlier bytes are returned, and their address then stands for their content in a Finder.
-func (b *Batch) cutShared(data []byte) Value {
-	if b.latestMap != nil && bytes.HasPrefix(data, b.latestMap) {
-		return b.latestMap
-	}
-	if Value(data).Kind() != Map || len(data) < SmallestShared {
+// cutShared cuts the value of a body's nth field. A map equal to a recent one is neither walked nor kept:
+// the earlier bytes are returned, and their address then stands for their content in a Finder. So is an
+// earlier copy of its key, which is still in the processor's cache when the stages look for it.
+func (b *Batch) cutShared(key, data []byte, n int) ([]byte, Value) {
+	if len(data) < SmallestShared || Value(data).Kind() != Map {
 		value, _ := cutWithin(data, MaxDepth-1)
-		return value
+		return key, value
 	}
+	latest := &b.latestMaps[n%len(b.latestMaps)]
+	if !bytes.Equal(key, latest.Key) {
+		latest.Key = key
+	}
+	if latest.Value == nil || !bytes.HasPrefix(data, latest.Value) {
+		latest.Value = b.findMap(data)
+	}
+	return latest.Key, latest.Value
+}
+
+func (b *Batch) findMap(data []byte) Value {
 	recent := &b.recentMaps[xxh3.Hash(data[:SmallestShared])%uint64(len(b.recentMaps))]
 	for i := 0; i < ways && recent[i] != nil; i++ {
 		if bytes.HasPrefix(data, recent[i]) {
-			b.latestMap = recent[i]
 			return recent[i]
 		}
 	}
