@@ -21,6 +21,17 @@ type batch struct {
 	after   position
 }
 
+// freeEntries has the memory of confirmed batches. Without it the heap would shrink and grow with each round.
+var freeEntries = sync.Pool{New: func() any { return new([batchSize]byte) }}
+
+// release gives up the entries, which will not be appended again.
+func (b *batch) release() {
+	if cap(b.entries) == batchSize {
+		freeEntries.Put((*[batchSize]byte)(b.entries[:batchSize]))
+	}
+	b.entries = nil
+}
+
 // buffer carries entries from the reading goroutine to the host's thread, and holds the reader back.
 type buffer struct {
 	mu      sync.Mutex
@@ -56,7 +67,7 @@ func (b *buffer) tryAdd(entry []byte, after position) bool {
 	if len(b.batches) == 0 {
 		b.batches = append(b.batches, &batch{})
 	} else if len(b.batches[len(b.batches)-1].entries)+len(entry) > batchSize {
-		b.batches = append(b.batches, &batch{entries: make([]byte, 0, batchSize)})
+		b.batches = append(b.batches, &batch{entries: freeEntries.Get().(*[batchSize]byte)[:0]})
 	}
 	last := b.batches[len(b.batches)-1]
 	last.entries = append(last.entries, entry...)

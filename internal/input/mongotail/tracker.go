@@ -151,6 +151,9 @@ func (t *tracker) confirm(length int, poll int64) {
 		t.lagging = t.lagging[:last]
 	}
 	t.lagging = append(t.lagging, checkpoint{after, poll})
+	for _, b := range t.round[:length] {
+		b.release()
+	}
 	t.repeating = false
 	t.endRound()
 }
