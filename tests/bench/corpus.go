@@ -26,6 +26,16 @@ const (
 type shape struct {
 	interleaved bool // all pods under one tag, in turn, instead of a tag and a run for each
 	json        bool // the log is an application's JSON instead of an access-log line
+	// Each of these has ten times as many: pods and so tags, keys in a record, or bytes in a record.
+	moreTags, moreKeys, moreBytes bool
+}
+
+// weight is about how many usual records one of this shape is worth. A run has that many times fewer.
+func (s shape) weight() int {
+	if s.moreKeys || s.moreBytes {
+		return 10
+	}
+	return 1
 }
 
 // message is one Forward message, sent many times with fresh numbers written at its offsets.
@@ -36,7 +46,11 @@ type message struct {
 
 // newCorpus makes messages from the lines of an access log.
 func newCorpus(lines []string, s shape) ([]message, error) {
-	corpus := make([]message, corpusMessages)
+	pods := pods
+	if s.moreTags {
+		pods *= 10
+	}
+	corpus := make([]message, max(corpusMessages, pods))
 	for m := range corpus {
 		tag := fmt.Sprintf("kube.%s", podName(m%pods))
 		if s.interleaved {
@@ -51,7 +65,14 @@ func newCorpus(lines []string, s shape) ([]message, error) {
 			if s.json {
 				log = applicationLog(i, log)
 			}
-			body, err := record.AppendFromJSON(nil, podRecord(pod, log))
+			text := podRecord(pod, log)
+			if s.moreBytes {
+				text = podRecord(pod, strings.Repeat(log, 1+9*len(text)/len(log)))
+			}
+			if s.moreKeys {
+				text = withMoreKeys(text, i)
+			}
+			body, err := record.AppendFromJSON(nil, text)
 			if err != nil {
 				return nil, err
 			}
@@ -78,6 +99,15 @@ func podRecord(pod int, log string) []byte {
 		`"host":"node-1.internal","container_name":"nginx","docker_id":"%064x",`+
 		`"container_hash":"nginx@sha256:%064x","container_image":"nginx:1.27"}}`,
 		quoted, podName(pod), pod%namespaces, pod, pod/namespaces, pod, 27)
+}
+
+// withMoreKeys gives a podRecord, which has 15 keys at all levels, ten times as many.
+func withMoreKeys(podRecord []byte, i int) []byte {
+	text := []byte{'{'}
+	for key := range 9 * 15 {
+		text = fmt.Appendf(text, `"attribute_%d":"value-%d",`, key, i*key)
+	}
+	return append(text, podRecord[1:]...)
 }
 
 func applicationLog(i int, accessLine string) string {

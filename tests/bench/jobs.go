@@ -31,6 +31,8 @@ type job struct {
 	handBack bool
 	// node is set for a job that reads container logs, and nil for one that is sent Forward messages.
 	node *node
+	// toFile has the records written to a file as JSON.
+	toFile bool
 	// collection is set for a job that stores its records in MongoDB, and mongoURI once the server runs.
 	collection, mongoURI string
 }
@@ -43,10 +45,14 @@ func jobs() []job {
 		{name: "enrich", work: enrich, workers: 1, scale: 1, longer: 1, native: true},
 		{name: "interleaved", shape: shape{interleaved: true}, workers: 1, scale: 1, longer: 1, native: true},
 		{name: "json", work: parseJSON, shape: shape{json: true}, workers: 1, scale: 1, longer: 1, native: true},
+		{name: "file", workers: 1, scale: 1, longer: 1, native: true, toFile: true},
 		{name: "route-two-workers", workers: 2, scale: 1, longer: 1},
 		{name: "enrich-two-workers", work: enrich, workers: 2, scale: 1, longer: 1},
 		{name: "ten-times-the-setup", workers: 1, scale: 10, longer: 1},
 		{name: "ten-times-the-records", workers: 1, scale: 1, longer: 10},
+		{name: "ten-times-the-tags", shape: shape{moreTags: true}, workers: 1, scale: 1, longer: 1, native: true},
+		{name: "ten-times-the-keys", shape: shape{moreKeys: true}, workers: 1, scale: 1, longer: 1, native: true},
+		{name: "ten-times-the-bytes", shape: shape{moreBytes: true}, workers: 1, scale: 1, longer: 1, native: true},
 	}, append(mongoJobs(), nodeJobs()...)...)
 }
 
@@ -152,6 +158,9 @@ func (s setup) upstream() string {
 }
 
 func (s setup) nativeOutput() string {
+	if s.toFile {
+		return s.nativeFileOutput()
+	}
 	return fmt.Sprintf(`[OUTPUT]
     Name     forward
     Match    tenant.*
@@ -189,9 +198,13 @@ func (s setup) sluice() map[string]string {
 		const sections = "[INPUT]\n    Name forward\n    Unix_Path back.sock\n[OUTPUT]\n    Name sluice\n    Match kube.*\n    Config_File sluice.yaml\n    Workers 1\n"
 		return map[string]string{"sluice.yaml": text.String(), "upstream.conf": s.upstream(), "fluent-bit.conf": sections + s.nativeOutput()}
 	}
-	text.WriteString("outputs:\n  - type: forward\n    hash_key: [kubernetes.namespace_name]\n    servers:\n")
-	for i, peer := range s.peers {
-		fmt.Fprintf(&text, "      - {name: peer-%d, host: 127.0.0.1, port: %d}\n", i, peer.(*net.TCPAddr).Port)
+	if s.toFile {
+		text.WriteString("outputs: [{type: file, path: " + outputFile + "}]\n")
+	} else {
+		text.WriteString("outputs:\n  - type: forward\n    hash_key: [kubernetes.namespace_name]\n    servers:\n")
+		for i, peer := range s.peers {
+			fmt.Fprintf(&text, "      - {name: peer-%d, host: 127.0.0.1, port: %d}\n", i, peer.(*net.TCPAddr).Port)
+		}
 	}
 	return map[string]string{
 		"sluice.yaml":     text.String(),

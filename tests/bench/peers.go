@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -32,17 +33,25 @@ func newLedger(j job, records int) *ledger {
 	if j.node != nil {
 		l.mark, l.everyRecord = lineMark, []string{"\xb1pod-template-hash", "\xabcost-center"}
 	}
+	if j.toFile {
+		l.mark = jsonNumberMark
+	}
 	return l
 }
 
-func (l *ledger) take(tag string, entries []byte) {
+func (l *ledger) checkTag(tag string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !strings.HasPrefix(tag, "tenant.team-") {
+		l.failure = fmt.Errorf("records arrived with the tag %q", tag)
+	}
+}
+
+func (l *ledger) take(entries []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, proof := range slices.Concat(l.proofs, l.everyRecord) {
 		l.proven[proof] += bytes.Count(entries, []byte(proof))
-	}
-	if !bytes.HasPrefix([]byte(tag), []byte("tenant.team-")) {
-		l.failure = fmt.Errorf("records arrived with the tag %q", tag)
 	}
 	for {
 		_, rest, found := bytes.Cut(entries, []byte(l.mark))
@@ -92,7 +101,8 @@ func serve(conn net.Conn, l *ledger) {
 		if err := reader.ReadMapStrIntf(options); err != nil { // also after an error above
 			return
 		}
-		l.take(tag, entries.Bytes())
+		l.checkTag(tag)
+		l.take(entries.Bytes())
 		id, _ := options["chunk"].(string)
 		if _, err := conn.Write(msgp.AppendMapStrStr(nil, map[string]string{"ack": id})); err != nil {
 			return

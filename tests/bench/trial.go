@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -47,6 +48,8 @@ type result struct {
 type agent struct {
 	*testenv.Process
 	input  string
+	dir    string
+	window int // the job's share of window
 	ledger *ledger
 	stop   []func()
 }
@@ -80,7 +83,7 @@ func (b *bench) start(j job, contender string, records int) (*agent, error) {
 
 // launch starts the peers, and Fluent Bit on the files that configure makes. The caller closes the agent, even after an error.
 func (b *bench) launch(j job, contender string, l *ledger, configure func(setup) map[string]string) (a *agent, err error) {
-	a = &agent{ledger: l}
+	a = &agent{ledger: l, window: window / j.shape.weight()}
 	s := setup{job: j, database: filepath.Join(b.data, "maxmind", "GeoIP2-City-Test.mmdb")}
 	for range 2 * j.scale {
 		listener, err := startPeer(a.ledger)
@@ -93,7 +96,7 @@ func (b *bench) launch(j job, contender string, l *ledger, configure func(setup)
 	if err != nil {
 		return a, err
 	}
-	a.stop = append(a.stop, func() { os.RemoveAll(dir) })
+	a.dir, a.stop = dir, append(a.stop, func() { os.RemoveAll(dir) })
 	for name, text := range configure(s) {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			return a, err
@@ -116,7 +119,7 @@ func (b *bench) launch(j job, contender string, l *ledger, configure func(setup)
 }
 
 func (b *bench) recordsOf(j job) int {
-	return b.records / recordsPerMessage * recordsPerMessage * j.longer
+	return b.records / j.shape.weight() / recordsPerMessage * recordsPerMessage * j.longer
 }
 
 func (b *bench) trial(j job, contender string, corpus []message) (result, error) {
@@ -128,7 +131,14 @@ func (b *bench) trial(j job, contender string, corpus []message) (result, error)
 	}
 	if contender == floor {
 		started := time.Now().Add(startUp)
-		return a.feed(corpus, records, func() int64 { return int64(time.Since(started).Seconds()*floorRate) - window })
+		return a.feed(corpus, records, func() int64 {
+			return (int64(time.Since(started).Seconds()*floorRate) - window) / int64(j.shape.weight())
+		})
+	}
+	if j.toFile {
+		ctx, stop := context.WithCancel(context.Background())
+		defer stop()
+		go a.followFile(ctx)
 	}
 	r, err := a.feed(corpus, records, a.ledger.arrived.Load)
 	if err != nil {
@@ -141,7 +151,7 @@ func (b *bench) trial(j job, contender string, corpus []message) (result, error)
 func (a *agent) feed(corpus []message, records int, arrived func() int64) (result, error) {
 	time.Sleep(startUp)
 	cpuBefore, started := a.cpu(), time.Now()
-	if err := send(a.input, corpus, records, arrived); err != nil {
+	if err := a.send(corpus, records, arrived); err != nil {
 		return result{}, fmt.Errorf("%w\n%s", err, a.LogTail(10))
 	}
 	r := result{perSecond: float64(records) / time.Since(started).Seconds(), peakMiB: a.peakMiB()}
@@ -170,8 +180,8 @@ func (l *ledger) verdict(records int) error {
 }
 
 // send numbers and sends the records, and returns when all are acked and have arrived.
-func send(address string, corpus []message, records int, arrived func() int64) error {
-	conn, err := net.Dial("tcp", address)
+func (a *agent) send(corpus []message, records int, arrived func() int64) error {
+	conn, err := net.Dial("tcp", a.input)
 	if err != nil {
 		return err
 	}
@@ -199,7 +209,7 @@ func send(address string, corpus []message, records int, arrived func() int64) e
 			}
 			sent++
 		}
-		if err := await(sent - window); err != nil {
+		if err := await(sent - a.window); err != nil {
 			return err
 		}
 		if _, err := conn.Write(m.data); err != nil {
@@ -215,7 +225,7 @@ func (b *bench) idle(contender string, corpus []message) (float64, error) {
 	a, err := b.start(jobs()[0], contender, warmUp)
 	defer a.close()
 	if err == nil {
-		err = send(a.input, corpus, warmUp, a.ledger.arrived.Load)
+		err = a.send(corpus, warmUp, a.ledger.arrived.Load)
 	}
 	if err != nil {
 		return 0, err
