@@ -25,6 +25,7 @@ type Batch struct {
 	finder     Finder
 	recentMaps [256][ways]Value
 	latestMaps [8]Field // by their place in the body
+	latestWide []Field
 	// Records of a chunk tend to gain as many fields as the ones before them did.
 	lastWidth, expectedGrowth int
 }
@@ -41,6 +42,7 @@ func (b *Batch) Reset() {
 	b.finder = Finder{}
 	clear(b.recentMaps[:])
 	clear(b.latestMaps[:])
+	b.latestWide = nil
 	if cap(b.scratch) > blockBytes {
 		b.scratch = nil
 	}

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"unsafe"
 
 	"github.com/tinylib/msgp/msgp"
@@ -20,6 +21,7 @@ type Finder struct {
 		steps *step
 		value Value
 	}
+	latestField int // where the last search ended
 }
 
 const memoBits = 7
@@ -74,7 +76,7 @@ func (f *Finder) inView(view *View, steps []step) Value {
 	// A wide record has no index here: it could not be shared, and would cost as much as 30 searches.
 	for n, key := range steps[0].keys {
 		var found Value
-		if i := search(view.root.fields, key); i >= 0 {
+		if i := f.search(view.root.fields, key); i >= 0 {
 			found = f.inField(&view.root.fields[i], steps[n+1:], false)
 		} else if view.inOutline() && n == len(steps)-1 {
 			found = view.inOutlineItself(key)
@@ -84,6 +86,18 @@ func (f *Finder) inView(view *View, steps []step) Value {
 		}
 	}
 	return nil
+}
+
+// search finds a key among sealed fields. Most look-ups are for one key, which most records have in one place.
+func (f *Finder) search(fields []Field, key []byte) int {
+	if i := f.latestField; i < len(fields) && bytes.Equal(fields[i].Key, key) {
+		return i
+	}
+	i := search(fields, key)
+	if i >= 0 {
+		f.latestField = i
+	}
+	return i
 }
 
 // With kindOnly, a map that is open for editing is not encoded: an empty one stands for it.

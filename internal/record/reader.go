@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tinylib/msgp/msgp"
@@ -167,10 +168,23 @@ func (b *Batch) readBody(r *Record, data []byte) (rest []byte, ok bool) {
 		}
 		fields = appendField(fields, key, value)
 	}
-	r.body, r.root.fields = data[:at:at], withoutRepeats(fields)
+	r.body, r.root.fields = data[:at:at], b.withoutRepeats(fields)
 	r.regular = regular && len(r.root.fields) == len(fields)
 	b.lastWidth = len(fields)
 	return data[at:], true
+}
+
+// withoutRepeats spares a wide record the search for repeated keys if it has those of the last one.
+func (b *Batch) withoutRepeats(fields []Field) []Field {
+	const narrow = 12
+	if len(fields) <= narrow {
+		return withoutRepeats(fields)
+	}
+	if !slices.EqualFunc(fields, b.latestWide, func(a, b Field) bool { return string(a.Key) == string(b.Key) }) {
+		fields = withoutRepeats(fields)
+	}
+	b.latestWide = fields
+	return fields
 }
 
 // shortTextEnd returns where the text of under 32 bytes at data[at] ends, or at if there is none.

@@ -160,3 +160,19 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestRepeatedKeysAreFoundAmongWideRecordsThatLookAlike(t *testing.T) {
+	wide := func(last string) string {
+		var body strings.Builder
+		for i := range 60 {
+			fmt.Fprintf(&body, `"k%d":%d,`, i, i)
+		}
+		return `{` + body.String() + `"` + last + `":"last"}`
+	}
+	for i, r := range recordtest.Records(t, wide("k60"), wide("k60"), wide("k7"), wide("k7"), wide("k60")) {
+		got := fmt.Sprint(len(r.View().Fields()), " ", string(r.Get(record.KeyPath("k7")).AsText()))
+		if want := []string{"61 7", "61 7", "60 last", "60 last", "61 7"}[i]; got != want {
+			t.Errorf("record %d has the keys and k7 %q, want %q", i, got, want)
+		}
+	}
+}
