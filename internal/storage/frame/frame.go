@@ -45,7 +45,9 @@ func (w *writer) add(frames []queue.Frame, event *output.Event) []queue.Frame {
 	if event.Tag.Reemitted {
 		flags |= reemittedTag
 	}
-	data := append(append(w.frame.Data, flags), event.ID[:]...)
+	const tagsAndSource = 512
+	data := slices.Grow(w.frame.Data, size+tagsAndSource) // so that a large record is not copied again as it grows
+	data = append(append(data, flags), event.ID[:]...)
 	if flags&newTag != 0 {
 		data = record.AppendSized(data, event.Tag.Text)
 		w.frame.Size += len(event.Tag.Text)
@@ -68,10 +70,13 @@ func (w *writer) finish(frames []queue.Frame) []queue.Frame {
 		return frames
 	}
 	w.frame.Size = max(w.frame.Size, len(w.frame.Data))
-	// How much the records share is known only now, and a buffer counts against hold_limit with all its room.
 	finished := w.frame
-	finished.Data = append(queue.GetBuffer(len(w.frame.Data)), w.frame.Data...)
-	w.frame = queue.Frame{Partition: w.frame.Partition, Data: w.frame.Data[:0]}
+	w.frame = queue.Frame{Partition: finished.Partition}
+	// How much the records share is known only now, and a buffer counts against hold_limit with all its room.
+	// Only one for a single very large record has the right size already.
+	if own := finished.Data; len(own) <= 2*queue.FrameSize {
+		finished.Data, w.frame.Data = append(queue.GetBuffer(len(own)), own...), own[:0]
+	}
 	w.records.Reset()
 	return append(frames, finished)
 }
