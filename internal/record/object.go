@@ -135,6 +135,7 @@ func (o *Object) Child(key []byte) *Object {
 	switch f.Value.Kind() {
 	case Map:
 		fields = f.Value.AppendFields(batch.fields.take(f.Value.Len() + spareFields))
+		o.record.regular = false // sealing encodes the map anew, even if nothing in it changes
 	case Missing, Nil:
 		o.record.body = nil
 	default:

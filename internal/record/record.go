@@ -18,7 +18,8 @@ type Record struct {
 	body     Value // as it arrived; nil once edited
 	root     Object
 	editing  bool // root's fields are this record's alone, and may be open or deleted
-	// regular says that body has each key once, as text in its shortest form, and shorter than 256 bytes.
+	// regular says that root's fields tell where each value lies in body: they have the bytes that arrived,
+	// and each key came once, as text in its shortest form, and shorter than 256 bytes.
 	regular bool
 	// wholeSize is the body's length if the record is in outline, and otherwise 0: see outline.go.
 	wholeSize int32

@@ -16,7 +16,7 @@ const (
 	storedGroup                // two msgpack values, the metadata and body of a Group that holds from here on
 	storedInGroup              // nothing; the record is in that Group
 	storedMetadata             // a msgpack map
-	storedWhole                // nothing; the body is msgpack, since it arrived with keys that are repeated or in an unusual form
+	storedWhole                // nothing; the body is msgpack, since it is unedited and not regular: see Record
 )
 
 // Otherwise the body is the length of its outline and the number of holes, the outline, and what fills

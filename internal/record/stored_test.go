@@ -98,6 +98,24 @@ func TestKeysInUnusualFormsAreStoredAsTheyCame(t *testing.T) {
 	}
 }
 
+// A step may open a map and then find nothing to change. Sealing encodes it again, perhaps to another length.
+func TestARecordWithAMapThatWasOnlyOpenedIsStoredAsItCame(t *testing.T) {
+	for _, inner := range []string{
+		"df00000001 a162 01", // Fluent Bit's filters write maps with the longest header
+		"82 a162 01 a162 02",
+		"81 05 01",
+		"81 a162 d6ff00000001", // a date that no edit put there
+	} {
+		records := recordtest.Read(unhex(t, "9201 84 a161"+inner+"a163 a3616263 a164 9101 a165 01"))
+		want := records[0].View().AppendBody(nil)
+		records[0].Open(record.KeyPath("a"))
+		stored := storeAndRead(t, []*record.View{records[0].View()})[0]
+		if got := stored.AppendPortableBody(nil); !slices.Equal(got, want) {
+			t.Errorf("the body is %x, want %x", got, want)
+		}
+	}
+}
+
 func TestAddressMapKnowsValuesByAddressUpToItsLimit(t *testing.T) {
 	var known record.AddressMap[int]
 	equal := make(record.Value, 5000)
