@@ -50,10 +50,16 @@ type hole struct {
 	filling *Field
 }
 
+// keptHoles bounds what a writer retains after an unusually wide record, and has to clear at every Reset.
+const keptHoles = 1024
+
 // Reset starts a run that depends on no earlier one.
 func (w *StoredWriter) Reset() {
 	w.started, w.source, w.group = false, nil, nil
 	w.written.Clear()
+	if cap(w.holes) > keptHoles {
+		w.holes = nil
+	}
 	clear(w.holes[:cap(w.holes)])
 }
 
