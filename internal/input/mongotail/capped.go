@@ -100,7 +100,7 @@ func (f *follower) restartCapped(ctx context.Context, s source, cause string) (*
 
 func (f *follower) openCapped(ctx context.Context, s source, query bson.M, skip int64) (*mongo.Cursor, error) {
 	return s.feed.Find(ctx, query, options.Find().SetCursorType(options.TailableAwait).
-		SetMaxAwaitTime(f.settings.WaitTime).SetBatchSize(int32(min(firstReply, f.settings.BatchSize))).SetSkip(skip))
+		SetMaxAwaitTime(f.settings.WaitTime).SetBatchSize(int32(f.settings.BatchSize)).SetSkip(skip))
 }
 
 // countBefore estimates how many documents come before saved, and how many there are in all.

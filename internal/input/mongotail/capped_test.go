@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -99,6 +100,17 @@ func TestStandalone(t *testing.T) {
 		r := start(t, c.keys)
 		r.ids = got
 		r.expect(falling(15000, 15000)...)
+	})
+	test("following gets ahead of the writers at once", func(t *testing.T, c table) {
+		readsAheadOfWriters(c, 150, func(p *printer, s source, each func(bson.Raw) error) error {
+			p.deliver = func(_ context.Context, document bson.Raw, _ position) error { return each(document) }
+			return p.readCapped(t.Context(), s)
+		})
+	})
+	test("printing gets ahead of the writers at once", func(t *testing.T, c table) {
+		readsAheadOfWriters(c, 100, func(p *printer, s source, each func(bson.Raw) error) error {
+			return p.find(t.Context(), s, each)
+		})
 	})
 	test("a lost cursor is opened again", func(t *testing.T, c table) {
 		r := start(t, c.createCapped(100).insert(9).keys)
@@ -281,4 +293,28 @@ func TestLoginAndTLS(t *testing.T) {
 	}
 	c.keys = c.keys.with("password", "right-secret")
 	resumesByPosition(c)
+}
+
+// readsAheadOfWriters expects count documents from a full collection of 100, whose older half is
+// overwritten as soon as the first has come.
+func readsAheadOfWriters(c table, count int, read func(p *printer, s source, each func(bson.Raw) error) error) {
+	r := start(c.t, c.createCapped(100).insert(falling(1000, 100)...).keys)
+	p := &printer{follower: newFollower(r.settings, r.conn, r.scope), choice: PrintOptions{Count: All}}
+	s, err := p.inspect(c.t.Context())
+	must(c.t, err)
+	var ids []any
+	enough := errors.New("enough")
+	err = read(p, s, func(document bson.Raw) error {
+		if len(ids) == 0 {
+			c.insert(falling(900, 50)...)
+		}
+		ids = append(ids, int(document.Lookup("_id").AsInt64()))
+		if len(ids) == count {
+			return enough
+		}
+		return nil
+	})
+	if !errors.Is(err, enough) || !slices.Equal(ids, falling(1000, count)) {
+		c.t.Errorf("got %v, and then %v", ids, err)
+	}
 }

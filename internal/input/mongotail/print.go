@@ -97,6 +97,9 @@ func (p *printer) find(ctx context.Context, s source, each func(bson.Raw) error)
 		return nil
 	}
 	settings := options.Find().SetBatchSize(firstReply)
+	if s.capped {
+		settings.SetBatchSize(int32(p.settings.BatchSize))
+	}
 	direction := 1
 	if p.choice.Count != All {
 		settings.SetLimit(p.choice.Count)

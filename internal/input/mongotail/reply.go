@@ -5,7 +5,8 @@ import "go.mongodb.org/mongo-driver/v2/bson"
 const (
 	// replySize is the aim for one reply. The server would send up to 16 MB, in new memory each time.
 	replySize = 4 << 20
-	// firstReply is how many documents are asked for while nothing is known of their size.
+	// firstReply is how many documents are asked for while nothing is known of their size. It is not for a
+	// capped collection: the oldest documents are the next to be overwritten, which ends a cursor still among them.
 	firstReply = 2
 )
 
