@@ -22,9 +22,12 @@ endif
 # What a build on Debian 12 needs. Fluent Bit's images have at least this.
 GLIBC := 2.34
 
+# The profile that guides the compiler in the plugins, which `make pgo` makes. PGO=off halves the time of a first build.
+PGO ?= build/cpu.pgo
+
 BUILD := $(GO) build -trimpath -buildvcs=false -ldflags "-s -w -X sluice/internal/version.release=$(VERSION)"
 
-.PHONY: build demo test test-quick test-race test-heavy test-outside test-sharded test-arm64 faults fuzz bench bench-commands lint clean
+.PHONY: build demo test test-quick test-race test-heavy test-outside test-sharded test-arm64 faults fuzz bench bench-commands pgo lint clean
 .PHONY: all generate check-glibc install install-programs layer dist images
 
 .DELETE_ON_ERROR:
@@ -32,8 +35,8 @@ BUILD := $(GO) build -trimpath -buildvcs=false -ldflags "-s -w -X sluice/interna
 all: build $(BIN)/THIRD_PARTY_LICENSES
 
 build:
-	CGO_ENABLED=1 $(BUILD) -buildmode=c-shared -o $(BIN)/out_sluice.so ./plugin/out_sluice
-	CGO_ENABLED=1 $(BUILD) -buildmode=c-shared -o $(BIN)/in_mongo_tail.so ./plugin/in_mongo_tail
+	CGO_ENABLED=1 $(BUILD) -pgo=$(PGO) -buildmode=c-shared -o $(BIN)/out_sluice.so ./plugin/out_sluice
+	CGO_ENABLED=1 $(BUILD) -pgo=$(PGO) -buildmode=c-shared -o $(BIN)/in_mongo_tail.so ./plugin/in_mongo_tail
 	CGO_ENABLED=0 $(BUILD) -o $(BIN)/sluice ./cmd/sluice
 	@rm -f $(BIN)/*.h
 
@@ -78,12 +81,15 @@ bench: build
 bench-commands: build
 	$(GO) run ./tests/bench/commands $(BENCHFLAGS)
 
+pgo:
+	build/pgo.sh
+
 fuzz:
 	build/fuzz.sh $(FUZZTIME)
 
 lint:
 	golangci-lint run ./...
-	golangci-lint run --build-tags faultinject ./...
+	golangci-lint run --build-tags faultinject,cpuprofile ./...
 	cd tests/manifests && golangci-lint run ./...
 	$(GO) vet ./...
 	build/lint-c.sh
