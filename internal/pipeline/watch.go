@@ -10,6 +10,7 @@ import (
 
 	"sluice/internal/storage/state"
 	"sluice/internal/telemetry"
+	"sluice/internal/tick"
 )
 
 const (
@@ -55,15 +56,8 @@ func (w *watcher) start() {
 	w.running.Add(1)
 	w.instance.scope.Go(func() {
 		defer w.running.Done()
-		ticker := time.NewTicker(pollInterval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticker.C:
-				_ = w.instance.scope.Guard(w.poll) // Guard has logged a panic, and the watch goes on
-			}
+		for tick.Wait(ctx.Done(), pollInterval) {
+			_ = w.instance.scope.Guard(w.poll) // Guard has logged a panic, and the watch goes on
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"sluice/internal/storage/queue"
 	"sluice/internal/telemetry"
+	"sluice/internal/tick"
 )
 
 const (
@@ -241,7 +242,7 @@ func (s *Sender) notify() {
 func (s *Sender) keepTidy() {
 	if !s.tidying && s.phase == running {
 		s.tidying = true
-		s.tidyTimer = s.after(tidyInterval, s.tidy)
+		s.tidyTimer = s.after(tick.Until(tidyInterval), s.tidy)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"os"
@@ -93,6 +94,16 @@ func (o *Output) discover(ctx context.Context) {
 		if !pause(ctx, nextLookup(d.Interval, failures, o.peerList.Load().anyUp())) {
 			return
 		}
+	}
+}
+
+// pause waits for about the interval, so that agents do not act in step. It is false once ctx ends.
+func pause(ctx context.Context, interval time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(interval - rand.N(interval/5+1)):
+		return true
 	}
 }
 

@@ -2,8 +2,9 @@ package forward
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
+
+	"sluice/internal/tick"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 // watch sends heartbeats while the peer is up, and tries it while it is down, until ctx ends.
 func (p *peer) watch(ctx context.Context) {
 	misses := 0
-	for pause(ctx, p.output.settings.HeartbeatInterval) {
+	for tick.Wait(ctx.Done(), p.output.settings.HeartbeatInterval) {
 		// Guard logs a panic, and the watch must go on.
 		_ = p.output.scope.Guard(func() error {
 			misses = p.checkHealth(ctx, misses)
@@ -41,16 +42,6 @@ func (p *peer) checkHealth(ctx context.Context, misses int) int {
 		p.fail(err, "")
 	}
 	return misses
-}
-
-// pause waits for about the interval, so that agents do not act in step. It is false once ctx ends.
-func pause(ctx context.Context, interval time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(interval - rand.N(interval/5+1)):
-		return true
-	}
 }
 
 // heartbeat opens no connection while there is one, which the kernel's keep-alive probes watch.

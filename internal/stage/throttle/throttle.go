@@ -12,6 +12,7 @@ import (
 	"sluice/internal/config"
 	"sluice/internal/record"
 	"sluice/internal/telemetry"
+	"sluice/internal/tick"
 )
 
 // Throttle judges records against quotas. It is safe for concurrent use.
@@ -153,15 +154,8 @@ func (t *Throttle) Close() {
 }
 
 func (t *Throttle) tickUntilClosed() {
-	ticker := time.NewTicker(tickInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-t.stop:
-			return
-		case <-ticker.C:
-			_ = t.scope.Guard(t.tick) // a failure has been logged, and the next tick tries again
-		}
+	for tick.Wait(t.stop, tickInterval) {
+		_ = t.scope.Guard(t.tick) // a failure has been logged, and the next tick tries again
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sluice/internal/telemetry"
+	"sluice/internal/tick"
 )
 
 const checkInterval = time.Second
@@ -45,14 +46,7 @@ func (d *Database) Close() { d.replace(nil) }
 // Follow takes up each new version of the file until ctx ends. It runs at most once at a time.
 func (d *Database) Follow(ctx context.Context, scope telemetry.Scope) {
 	failures := scope.WarningLog("cannot read the new GeoIP database; the old data stays in use")
-	ticker := time.NewTicker(checkInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for tick.Wait(ctx.Done(), checkInterval) {
 		err := scope.Guard(func() error {
 			replaced, err := d.refresh()
 			if replaced {
