@@ -40,6 +40,18 @@ func TestFindings(t *testing.T) {
 	check("metrics_listen: on"+threeFiles, "is not an address")
 }
 
+func TestAMistakeInEveryRouteGetsFewHints(t *testing.T) {
+	for route, hint := range map[string]string{"{outputs: aa}": `did you mean "a"?`, "{tag: t}": "choose from a, b, c"} {
+		var report config.Report
+		text := "routes:" + strings.Repeat("\n- "+route, 100) + threeFiles
+		pipeline.Load(report.FileText("p.yaml", []byte(text)), quiet)
+		errors := report.Err().Error()
+		if lines, hints := strings.Count(errors, "p.yaml:"), strings.Count(errors, hint); lines != 100 || hints != 20 {
+			t.Errorf("%s: %d errors with %d hints, want 100 with 20", route, lines, hints)
+		}
+	}
+}
+
 func fromKeys(report *config.Report, section string) *pipeline.Pipeline {
 	keys := map[string]string{}
 	for line := range strings.Lines(section) {

@@ -28,8 +28,10 @@ func (p *Pipeline) buildOutputs() {
 	}
 	for _, at := range p.settings.Outputs {
 		d := p.buildOutput(at)
-		if slices.Contains(p.OutputNames(), d.Name) && d.Name != "" {
+		if p.output(d.Name) != nil {
 			at.Key("name").Errorf("another output is called %q too", d.Name)
+		} else if d.Name != "" {
+			p.outputsByName[d.Name] = len(p.outputs)
 		}
 		p.outputs = append(p.outputs, d)
 	}
@@ -93,18 +95,11 @@ const defaultOutputName = "default"
 func (p *Pipeline) keepsArrivalOrder() bool { return p.settings.EmitMode == "record" }
 
 func (p *Pipeline) isOwnSecondary(d *configuredOutput) bool {
-	names, next := p.OutputNames(), d.Secondary
-	for range names {
-		number := slices.Index(names, next)
-		if next == "" || number < 0 {
-			return false
-		}
-		if p.outputs[number] == d {
-			return true
-		}
-		next = p.outputs[number].Secondary
+	next := p.output(d.Secondary)
+	for steps := 0; next != nil && next != d && steps < len(p.outputs); steps++ {
+		next = p.output(next.Secondary)
 	}
-	return false
+	return next == d
 }
 
 // OutputNames returns the outputs' names, in the order configured.
@@ -118,7 +113,7 @@ func (p *Pipeline) OutputNames() []string {
 
 // output returns the output of that name, or nil.
 func (p *Pipeline) output(name string) *configuredOutput {
-	if number := slices.IndexFunc(p.outputs, func(d *configuredOutput) bool { return d.Name == name }); number >= 0 {
+	if number, ok := p.outputsByName[name]; ok {
 		return p.outputs[number]
 	}
 	return nil
@@ -127,10 +122,9 @@ func (p *Pipeline) output(name string) *configuredOutput {
 // outputNumbers resolves names, each output once, and reports those that dangle.
 func (p *Pipeline) outputNumbers(names []string, at config.Node) []int {
 	var numbers []int
-	known := p.OutputNames()
 	for i, name := range names {
-		if number := slices.Index(known, name); number < 0 {
-			at.Index(i).Errorf("no output is called %q%s", name, config.Hint(name, known))
+		if number, ok := p.outputsByName[name]; !ok {
+			at.Index(i).Errorf("no output is called %q%s", name, p.hint(func() string { return config.Hint(name, p.OutputNames()) }))
 		} else if !slices.Contains(numbers, number) {
 			numbers = append(numbers, number)
 			p.outputs[number].used = true
@@ -139,22 +133,45 @@ func (p *Pipeline) outputNumbers(names []string, at config.Node) []int {
 	return numbers
 }
 
-// impliedOutputs returns those of a route that names none: the one ordinary output, or all of them
+// mostHints keeps a mistake that every route repeats from costing routes times outputs.
+const mostHints = 20
+
+// hint returns the end of a message about an output's name, or nothing once a load has given mostHints.
+func (p *Pipeline) hint(text func() string) string {
+	p.hints++
+	if p.hints > mostHints {
+		return ""
+	}
+	return text()
+}
+
+// implyOutputs gives outputs to the routes that name none: the one ordinary output, or all of them
 // if there are no routes to choose between.
-func (p *Pipeline) impliedOutputs(at config.Node, all bool) []int {
+func (p *Pipeline) implyOutputs(all bool) {
 	var ordinary []string
 	for _, d := range p.outputs {
 		if !d.reserved {
 			ordinary = append(ordinary, d.Name)
 		}
 	}
-	switch {
-	case len(ordinary) == 0 && len(p.outputs) > 0:
-		at.Errorf("every output is a secondary or a reemit_to target; name those for ordinary records in default_route")
-	case len(ordinary) > 1 && !all:
-		at.Errorf("is required; choose from %s", strings.Join(ordinary, ", "))
+	var numbers []int
+	for _, b := range p.routes {
+		if b.at.Has("outputs") {
+			continue
+		}
+		at := b.at.Key("outputs")
+		if numbers == nil {
+			numbers = p.outputNumbers(ordinary, at)
+		}
+		switch {
+		case len(ordinary) == 0 && len(p.outputs) > 0:
+			at.Errorf("every output is a secondary or a reemit_to target; name those for ordinary records in default_route")
+		case len(ordinary) > 1 && !all:
+			at.Errorf("is required%s", p.hint(func() string { return "; choose from " + strings.Join(ordinary, ", ") }))
+		default:
+			b.outputs = numbers
+		}
 	}
-	return p.outputNumbers(ordinary, at)
 }
 
 func (p *Pipeline) warnOfUnusedOutputs() {

@@ -26,14 +26,16 @@ type Pipeline struct {
 	scope    telemetry.Scope
 	saved    bool // see Options
 
-	kubernetes   *kubernetes.Stage // nil without the setting
-	top          stage
-	router       *route.Router
-	routes       []*branch // in the router's order, then the default route
-	defaultRoute int       // -1 if what no route takes is dropped
-	outputs      []*configuredOutput
-	unrouted     prometheus.Counter
-	damage       *telemetry.RateLimitedLog
+	kubernetes    *kubernetes.Stage // nil without the setting
+	top           stage
+	router        *route.Router
+	routes        []*branch // in the router's order, then the default route
+	defaultRoute  int       // -1 if what no route takes is dropped
+	outputs       []*configuredOutput
+	outputsByName map[string]int // their numbers
+	hints         int            // see hint
+	unrouted      prometheus.Counter
+	damage        *telemetry.RateLimitedLog
 
 	shared    *process.Shared
 	throttles map[string]*throttle.Throttle // by name
@@ -66,7 +68,7 @@ type Options struct {
 // Load builds a pipeline, reporting every finding on root's report. If that then has an error, the
 // pipeline may only be closed. Loading touches no network and starts nothing.
 func Load(root config.Node, options Options) *Pipeline {
-	p := &Pipeline{saved: options.Saved, throttles: map[string]*throttle.Throttle{}}
+	p := &Pipeline{saved: options.Saved, outputsByName: map[string]int{}, throttles: map[string]*throttle.Throttle{}}
 	withIncludes(root).Decode(&p.settings)
 	if p.settings.ID == "" {
 		p.settings.ID = options.DefaultID

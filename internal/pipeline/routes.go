@@ -47,11 +47,7 @@ func (p *Pipeline) buildRoutes() {
 		add(*actions, defaultRouteName)
 	}
 	// Only now is it known which outputs some reemit_to reserves.
-	for _, b := range p.routes {
-		if !b.at.Has("outputs") {
-			b.outputs = p.impliedOutputs(b.at.Key("outputs"), len(matches) == 0)
-		}
-	}
+	p.implyOutputs(len(matches) == 0)
 }
 
 // defaultActions returns the default route, or nil if there is none or it drops.
