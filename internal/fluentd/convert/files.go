@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"sluice/internal/fluentd"
+	"sluice/internal/storage/state"
 )
 
 // absolute returns a path as it can be used from anywhere. Fluentd starts a relative one at its working
@@ -19,10 +20,7 @@ func (c *converter) absolute(path string) string {
 	if beside := filepath.Join(filepath.Dir(c.root.File), path); !exists(path) && exists(beside) {
 		path = beside
 	}
-	if full, err := filepath.Abs(path); err == nil {
-		return full
-	}
-	return path
+	return state.Absolute(path)
 }
 
 // copyFile is copyAs for a file that sluice reads when it starts.
