@@ -17,8 +17,8 @@ type Field struct {
 
 func (f *Field) deleted() bool { return f.Value == nil && f.open == nil }
 
-// appendField fills the new field where it lies. Copying a finished one there stalls the processor.
-func appendField(fields []Field, key []byte, value Value) []Field {
+// AppendField fills the new field where it lies. Copying a finished one there stalls the processor.
+func AppendField(fields []Field, key []byte, value Value) []Field {
 	fields = append(fields, Field{})
 	f := &fields[len(fields)-1]
 	f.Key, f.Value = key, value
@@ -32,7 +32,7 @@ const searchLimit = 48
 func (v Value) AppendFields(dst []Field) []Field {
 	start := len(dst)
 	for key, value := range v.Pairs() {
-		dst = appendField(dst, key, value)
+		dst = AppendField(dst, key, value)
 	}
 	return dst[:start+len(withoutRepeats(dst[start:]))]
 }

@@ -60,7 +60,7 @@ func (r *JSONReader) AppendFields(dst []Field, object Value) []Field {
 			key = object[at:valueAt:valueAt].AsText()
 		}
 		at = valueAt + pair.value
-		dst = appendField(dst, key, object[valueAt:at:at])
+		dst = AppendField(dst, key, object[valueAt:at:at])
 	}
 	return dst[:start+len(withoutRepeats(dst[start:]))]
 }

@@ -162,7 +162,7 @@ func (o *Object) addField(key []byte) *Field {
 	if len(o.fields) == cap(o.fields) {
 		o.fields = append(o.record.batch.fields.take(2*len(o.fields)+spareFields), o.fields...)
 	}
-	o.fields = appendField(o.fields, key, nil)
+	o.fields = AppendField(o.fields, key, nil)
 	o.extendIndex(len(o.fields) - 1)
 	return &o.fields[len(o.fields)-1]
 }

@@ -55,7 +55,7 @@ func (v *View) appendOutlinedFields(dst []Field) []Field {
 		if filling != nil {
 			dst = append(dst, *filling)
 		} else {
-			dst = appendField(dst, key, scalar)
+			dst = AppendField(dst, key, scalar)
 		}
 		return true
 	})

@@ -166,7 +166,7 @@ func (b *Batch) readBody(r *Record, data []byte) (rest []byte, ok bool) {
 			}
 			at += len(value)
 		}
-		fields = appendField(fields, key, value)
+		fields = AppendField(fields, key, value)
 	}
 	r.body, r.root.fields = data[:at:at], b.withoutRepeats(fields)
 	r.regular = regular && len(r.root.fields) == len(fields)

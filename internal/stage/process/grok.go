@@ -28,6 +28,8 @@ type grokSettings struct {
 type grokPattern struct {
 	*grok.Pattern
 	keys [][][]byte
+	// flat says that each field is one plain key beside the matched field, so that all can go in at once.
+	flat bool
 }
 
 func (s *grokSettings) build(*Shared) func() worker {
@@ -83,9 +85,11 @@ func (s *grokSettings) compile(library *grok.Library) (patterns []grokPattern) {
 			at.Index(i).Errorf("%v", err)
 			continue
 		}
-		pattern := grokPattern{Pattern: compiled}
+		pattern := grokPattern{Pattern: compiled, flat: true}
 		for _, field := range compiled.Fields() {
-			pattern.keys = append(pattern.keys, keysOf(record.KeyPath(field.Keys...)))
+			keys := keysOf(record.KeyPath(field.Keys...))
+			pattern.keys = append(pattern.keys, keys)
+			pattern.flat = pattern.flat && len(keys) == 1 && !field.FromRoot && !isMetadataKey(keys[0])
 		}
 		patterns = append(patterns, pattern)
 	}
@@ -106,6 +110,7 @@ type grokker struct {
 	patterns []grokPattern
 	matcher  regex.Matcher
 	captures []grok.Capture
+	pairs    []record.Field
 	atRoot   []rootCapture
 	array    []byte
 }
@@ -139,13 +144,17 @@ func (g *grokker) match(f *field) error {
 }
 
 func (g *grokker) store(f *field, pattern *grokPattern) error {
-	g.atRoot = g.atRoot[:0]
+	g.pairs, g.atRoot = g.pairs[:0], g.atRoot[:0]
+	// The items of a list may give a key twice, and a merge is not allowed into metadata.
+	merges := pattern.flat && len(g.captures) > 0 && f.found.value.Kind() != record.Array && !f.findHome().inMetadata
 	for rest := g.captures; len(rest) > 0; {
 		index, count := rest[0].Field, 1
 		for count < len(rest) && rest[count].Field == index {
 			count++
 		}
 		switch keys, value := pattern.keys[index], g.value(f.batch, rest[:count]); {
+		case merges:
+			g.pairs = record.AppendField(g.pairs, keys[0], value)
 		case len(keys) == 0:
 			f.replace(value)
 		case pattern.Fields()[index].FromRoot:
@@ -154,6 +163,9 @@ func (g *grokker) store(f *field, pattern *grokPattern) error {
 			f.setBeside(keys, value)
 		}
 		rest = rest[count:]
+	}
+	if merges {
+		f.merge(g.pairs, true)
 	}
 	return g.storeAtRoot(f)
 }

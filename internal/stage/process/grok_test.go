@@ -34,6 +34,21 @@ func accessLogBodies(t testing.TB) (bodies []string) {
 	return bodies
 }
 
+func TestWhereGrokPutsPlainCaptures(t *testing.T) {
+	for _, c := range [][3]string{
+		{`field: log, pattern: "%{WORD:a} %{WORD:b}"`, `{"b":1,"log":"x y"}`, `{"b":"y","log":"x y","a":"x"}`},
+		{`field: log, pattern: "%{WORD:a} %{WORD:log}", remove_source: true`, `{"log":"x y"}`, `{"log":"y","a":"x"}`},
+		{`field: log, pattern: "%{WORD:a}"`, `{"log":["x","y"]}`, `{"log":["x","y"],"a":"y"}`},
+		{`field: log, patterns: ["%{INT:n}", "%{WORD:w}"]`, `{"log":["x","1"]}`, `{"log":["x","1"],"w":"x","n":"1"}`},
+		{`field: in.log, pattern: "%{WORD:.a}"`, `{"in":{"log":"x"}}`, `{"in":{"log":"x"},"a":"x"}`},
+		{`field: log, pattern: "%{WORD:kubernetes}"`, `{"log":"x"}`, `{"log":"x","kubernetes":"x"}`},
+		{`field: kubernetes.pod_name, pattern: "%{WORD:app}-"`, `{"kubernetes":{"pod_name":"x-1"}}`, `{"kubernetes":{"pod_name":"x-1","app":"x"}}`},
+		{`field: log, pattern: "x", destination: to`, `{"log":"x","to":1}`, `{"log":"x","to":1}`},
+	} {
+		newRig(t, `{type: grok, `+c[0]+`}`).check(c[1], c[2])
+	}
+}
+
 func TestGrok(t *testing.T) {
 	checkGrok(t, `pattern: "%{COMBINEDAPACHELOG}"`, combinedLine,
 		`"clientip":"192.0.2.7","ident":"-","auth":"ann","timestamp":"03/Mar/2025:09:15:02 -0700","verb":"GET","request":"/a?b=1",`+
