@@ -52,6 +52,14 @@ func TestAMistakeInEveryRouteGetsFewHints(t *testing.T) {
 	}
 }
 
+func TestOutputsWithoutNamesGetOneFindingEach(t *testing.T) {
+	var report config.Report
+	pipeline.Load(report.FileText("p.yaml", []byte("outputs: [{type: file, path: a}, {type: file, path: b}]")), quiet)
+	if findings := report.Findings(); len(findings) != 2 {
+		t.Errorf("got %v, want only the two missing names", findings)
+	}
+}
+
 func fromKeys(report *config.Report, section string) *pipeline.Pipeline {
 	keys := map[string]string{}
 	for line := range strings.Lines(section) {

@@ -149,20 +149,19 @@ func (p *Pipeline) hint(text func() string) string {
 // if there are no routes to choose between.
 func (p *Pipeline) implyOutputs(all bool) {
 	var ordinary []string
-	for _, d := range p.outputs {
-		if !d.reserved {
-			ordinary = append(ordinary, d.Name)
+	var numbers []int
+	implied := slices.ContainsFunc(p.routes, func(b *branch) bool { return !b.at.Has("outputs") })
+	for number, d := range p.outputs {
+		if implied && !d.reserved {
+			ordinary, numbers = append(ordinary, d.Name), append(numbers, number)
+			d.used = true
 		}
 	}
-	var numbers []int
 	for _, b := range p.routes {
 		if b.at.Has("outputs") {
 			continue
 		}
 		at := b.at.Key("outputs")
-		if numbers == nil {
-			numbers = p.outputNumbers(ordinary, at)
-		}
 		switch {
 		case len(ordinary) == 0 && len(p.outputs) > 0:
 			at.Errorf("every output is a secondary or a reemit_to target; name those for ordinary records in default_route")
