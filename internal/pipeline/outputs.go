@@ -148,19 +148,19 @@ func (p *Pipeline) hint(text func() string) string {
 // implyOutputs gives outputs to the routes that name none: the one ordinary output, or all of them
 // if there are no routes to choose between.
 func (p *Pipeline) implyOutputs(all bool) {
+	routes := slices.DeleteFunc(slices.Clone(p.routes), func(b *branch) bool { return b.at.Has("outputs") })
+	if len(routes) == 0 {
+		return
+	}
 	var ordinary []string
 	var numbers []int
-	implied := slices.ContainsFunc(p.routes, func(b *branch) bool { return !b.at.Has("outputs") })
 	for number, d := range p.outputs {
-		if implied && !d.reserved {
+		if !d.reserved {
 			ordinary, numbers = append(ordinary, d.Name), append(numbers, number)
 			d.used = true
 		}
 	}
-	for _, b := range p.routes {
-		if b.at.Has("outputs") {
-			continue
-		}
+	for _, b := range routes {
 		at := b.at.Key("outputs")
 		switch {
 		case len(ordinary) == 0 && len(p.outputs) > 0:
