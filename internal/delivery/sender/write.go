@@ -22,10 +22,12 @@ const parkedPrefix = "refused:"
 type write struct {
 	name      string
 	partition *partition
+	owner     *Target // the sender's own output
 	target    *Target
 	rank      int // of the target in the chain: 0 for the output, 1 for its secondary, and so on
 	isRetry   bool
 	started   time.Time
+	ctx       context.Context
 	cancel    context.CancelFunc
 	cost      int64 // charged to the memory budget
 
@@ -50,7 +52,10 @@ func (s *Sender) startWrite(name string, p *partition, rank int, now time.Time) 
 	if len(entries) == 0 {
 		return
 	}
-	w := &write{name: name, partition: p, target: s.chain[rank], rank: rank, isRetry: p.retry[rank].failing(), started: now, entries: entries}
+	w := &write{
+		name: name, partition: p, owner: s.chain[0], target: s.chain[rank], rank: rank,
+		isRetry: p.retry[rank].failing(), started: now, entries: entries,
+	}
 	for _, e := range entries {
 		w.cost += int64(e.Size) * writeCost
 	}
@@ -59,18 +64,35 @@ func (s *Sender) startWrite(name string, p *partition, rank int, now time.Time) 
 	s.shared.Memory.Add(w.cost)
 	w.target.Hold()
 	s.wakeAt(now.Add(s.shared.FlushTimeout()), now)
-	ctx, cancel := context.WithCancel(s.ctx)
-	w.cancel = cancel
-	owner := s.chain[0]
-	s.scope.Go(func() {
-		defer cancel()
-		err := s.scope.Guard(func() error { return s.send(ctx, w, owner) })
-		s.locked(func() { s.finish(ctx, w, err) })
-	})
+	w.ctx, w.cancel = context.WithCancel(s.ctx)
+	if s.nextWrite != nil {
+		*s.nextWrite, s.nextWrite = w, nil
+		return
+	}
+	s.scope.Go(func() { s.run(w) })
 }
 
-// send reads the frames and gives their events to the target. The owner is the sender's own output.
-func (s *Sender) send(ctx context.Context, w *write, owner *Target) error {
+// run does a write, then one that its end has made due, and so on. A new goroutine for each would have to
+// wake a thread and grow its stack.
+func (s *Sender) run(w *write) {
+	for w != nil {
+		err := s.scope.Guard(func() error { return s.send(w) })
+		w = s.finishAndTakeNext(w, err)
+	}
+}
+
+func (s *Sender) finishAndTakeNext(w *write, err error) (next *write) {
+	defer w.cancel()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.nextWrite = &next
+	_ = s.scope.Guard(func() error { s.finish(w, err); return nil }) // Guard has logged it, and next must still run
+	s.nextWrite = nil
+	return next
+}
+
+// send reads the frames and gives their events to the target.
+func (s *Sender) send(w *write) error {
 	w.reader, w.damage = frameReaders.Get().(*frame.Reader), map[*queue.Entry]error{}
 	for _, e := range w.entries {
 		first := len(w.reader.Events)
@@ -87,23 +109,23 @@ func (s *Sender) send(ctx context.Context, w *write, owner *Target) error {
 			w.reader.Events[i].Refusals = int(e.Tries.Refusals)
 		}
 	}
-	events := w.eventsForTarget(owner)
+	events := w.eventsForTarget()
 	w.results = make([]output.Result, len(events))
 	if len(events) == 0 {
 		return nil
 	}
-	return s.writeGuarded(ctx, w.target.Output, events, w.results)
+	return s.writeGuarded(w.ctx, w.target.Output, events, w.results)
 }
 
 // eventsForTarget returns the events as the target is to see them. The reader's own stay as they
 // were stored, since some may go back into the queue.
-func (w *write) eventsForTarget(owner *Target) []output.Event {
-	events, key := w.reader.Events, w.target.MetadataKey(owner.Name)
+func (w *write) eventsForTarget() []output.Event {
+	events, key := w.reader.Events, w.target.MetadataKey(w.owner.Name)
 	needsKey := len(key) > 0 && slices.ContainsFunc(events, func(e output.Event) bool { return e.Record.HasMetadata() })
 	if !needsKey && w.rank == 0 {
 		return events
 	}
-	_, storesIDs := owner.Output.(output.IDStorer)
+	_, storesIDs := w.owner.Output.(output.IDStorer)
 	events = slices.Clone(events)
 	for i := range events {
 		events[i].Record = events[i].Record.WithMetadataIn(key)
@@ -134,7 +156,7 @@ func (s *Sender) writeGuarded(ctx context.Context, to output.Output, events []ou
 }
 
 // finish books a write that has ended. The caller holds the lock.
-func (s *Sender) finish(ctx context.Context, w *write, err error) {
+func (s *Sender) finish(w *write, err error) {
 	if w.abandoned {
 		return
 	}
@@ -168,7 +190,7 @@ func (s *Sender) finish(ctx context.Context, w *write, err error) {
 	case s.isReplaced(w): // it says nothing of the output as it now is
 	case complete:
 		w.target.report(nil, w.isRetry)
-	case ctx.Err() == nil:
+	case w.ctx.Err() == nil:
 		w.target.report(cmp.Or(err, errUnsettled), w.isRetry)
 		s.backOff(w, results, now)
 	}
