@@ -11,6 +11,8 @@ import (
 type group struct {
 	peer    *peer
 	indexes []int32
+	// runs counts its runs of one tag, and firstRun is the length of the first.
+	runs, firstRun int
 }
 
 // grouper divides events among peers, and orders each peer's so that equal tags lie together, since
@@ -25,7 +27,7 @@ type grouper struct {
 	latestRun     map[runKey]int32
 	runOf         []int32 // for each event, in the order given
 	order         []int32 // the groups' indexes, end to end
-	peerRanges    []orderRange
+	peerRanges    []peerRange
 	groups        []group
 }
 
@@ -45,6 +47,19 @@ type runKey struct {
 
 // orderRange is the part of grouper.order that a run or a peer fills: its length, and its first free place.
 type orderRange struct{ count, next int32 }
+
+type peerRange struct {
+	orderRange
+	runs, firstRun int // see group
+}
+
+func (r *peerRange) add(runLength int32) {
+	if r.runs == 0 {
+		r.firstRun = int(runLength)
+	}
+	r.runs++
+	r.count += runLength
+}
 
 func (o *Output) takeGrouper() *grouper {
 	if g, ok := o.groupers.Get().(*grouper); ok {
@@ -83,7 +98,7 @@ func (g *grouper) group(events []output.Event, indexes []int32, list *peerList, 
 		return indexes[position]
 	}
 	for peer := range list.peers {
-		g.peerRanges = append(g.peerRanges, orderRange{})
+		g.peerRanges = append(g.peerRanges, peerRange{})
 		g.sequences = append(g.sequences, sequence{int32(peer), -1})
 	}
 
@@ -147,13 +162,13 @@ func (g *grouper) join(s *sequence, tag string) int32 {
 func (g *grouper) layOut(count int, list *peerList) {
 	g.order = slices.Grow(g.order[:0], count)[:count]
 	for _, r := range g.runs {
-		g.peerRanges[r.peer].count += r.count
+		g.peerRanges[r.peer].add(r.count)
 	}
 	var start int32
 	for peer := range g.peerRanges {
 		r := &g.peerRanges[peer]
 		if r.count > 0 {
-			g.groups = append(g.groups, group{list.peers[peer], g.order[start : start+r.count]})
+			g.groups = append(g.groups, group{list.peers[peer], g.order[start : start+r.count], r.runs, r.firstRun})
 		}
 		r.next = start
 		start += r.count

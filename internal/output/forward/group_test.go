@@ -74,7 +74,8 @@ func divide(r *rig, events []output.Event) (groups []group) {
 	grouper := r.takeGrouper()
 	defer r.releaseGrouper(grouper)
 	for _, g := range grouper.group(events, nil, list, list.usable(nil)) {
-		groups = append(groups, group{g.peer, slices.Clone(g.indexes)})
+		g.indexes = slices.Clone(g.indexes)
+		groups = append(groups, g)
 	}
 	return groups
 }
@@ -120,6 +121,13 @@ func TestGroupingPlacesEachEventOnceAndKeepsEachKeysOrder(t *testing.T) {
 							rt.Fatalf("event %d, with %s, is misplaced in %v", index, where, s)
 						}
 						latest[where], placed[index] = index, true
+					}
+					firstRun := slices.IndexFunc(s.indexes, func(i int32) bool { return events[i].Tag != events[s.indexes[0]].Tag })
+					if firstRun < 0 {
+						firstRun = len(s.indexes)
+					}
+					if s.runs != runsOf(events, []group{s}) || s.firstRun != firstRun {
+						rt.Fatalf("the runs of %v are miscounted", s)
 					}
 					if keepOrder && !slices.IsSorted(s.indexes) {
 						rt.Fatalf("%v is out of order", s)

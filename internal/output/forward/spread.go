@@ -34,9 +34,9 @@ func (o *outcome) add(other outcome) {
 }
 
 // send takes a group to the peer, on the terms of transfer.run.
-func (p *peer) send(ctx context.Context, b batch, indexes []int32) outcome {
-	firstRun, runs := countRuns(b.events, indexes)
-	if runs <= fewTags || p.output.keepOrder || !p.output.settings.RequireAck {
+func (p *peer) send(ctx context.Context, b batch, g group) outcome {
+	indexes, firstRun := g.indexes, g.firstRun
+	if g.runs <= fewTags || p.output.keepOrder || !p.output.settings.RequireAck {
 		return newTransfer(p, b, indexes).run(ctx)
 	}
 	// What has been sent cannot be taken back, so the first tag goes ahead to show the peer's pace.
@@ -79,19 +79,6 @@ func (p *peer) sendAfter(ctx context.Context, b batch, earlier outcome, indexes 
 		earlier.add(newTransfer(p, b, indexes).run(ctx))
 	}
 	return earlier
-}
-
-// countRuns returns the length of the first run of one tag, and the number of runs, up to fewTags+1.
-func countRuns(events []output.Event, indexes []int32) (firstRun, runs int) {
-	firstRun = len(indexes)
-	runs = 1
-	for i := 1; i < len(indexes) && runs <= fewTags; i++ {
-		if events[indexes[i]].Tag.Text != events[indexes[i-1]].Tag.Text {
-			firstRun = min(firstRun, i)
-			runs++
-		}
-	}
-	return firstRun, runs
 }
 
 // spreadKeys divides indexes[sent:] among connections by key, keeping their order. The first

@@ -54,7 +54,7 @@ func (o *Output) deliver(ctx context.Context, b batch, indexes []int32, tried []
 	var sending sync.WaitGroup
 	for i, group := range groups {
 		send := func() {
-			errs[i] = o.scope.Guard(func() error { return o.deliverTo(ctx, group.peer, b, group.indexes, tried) })
+			errs[i] = o.scope.Guard(func() error { return o.deliverTo(ctx, group, b, tried) })
 		}
 		if i == len(groups)-1 {
 			send()
@@ -68,8 +68,9 @@ func (o *Output) deliver(ctx context.Context, b batch, indexes []int32, tried []
 
 // deliverTo sends events to one peer, and what that does not take to the others. It fails over by
 // itself, so that these events do not wait for the slowest peer of the Write.
-func (o *Output) deliverTo(ctx context.Context, to *peer, b batch, indexes []int32, tried []*peer) error {
-	result := to.send(ctx, b, indexes)
+func (o *Output) deliverTo(ctx context.Context, g group, b batch, tried []*peer) error {
+	to := g.peer
+	result := to.send(ctx, b, g)
 	if len(result.left) == 0 {
 		return nil
 	}

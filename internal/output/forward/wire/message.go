@@ -48,7 +48,7 @@ type Message struct {
 	count   uint32
 	group   *record.Group // the one that is open
 
-	// frames has the start of each frame in buffer. It is nil if the message is not to be compressed.
+	// frames has the start of each frame in buffer. It is empty if the message is not to be compressed.
 	frames []int
 }
 
@@ -79,37 +79,43 @@ func (m *Message) Add(view *record.View, room int) (added bool) {
 	if m.Size()+view.Size() > room {
 		return false
 	}
-	before := *m
+	before := mark{len(m.buffer), len(m.frames), m.count, m.group}
 	m.appendRecord(view)
 	added = true
 	if m.format.Compressor != nil {
-		added = m.placeInFrame(view, &before)
+		added = m.placeInFrame(view, before)
 	}
 	if !added || m.Size() > room {
-		m.goBackTo(&before)
+		m.goBackTo(before)
 		return false
 	}
 	return true
 }
 
+// mark is how far a message had got.
+type mark struct {
+	length, frames int
+	count          uint32
+	group          *record.Group
+}
+
 // goBackTo undoes what was appended since then, but keeps the buffer that may have grown for it.
-func (m *Message) goBackTo(before *Message) {
-	grown := m.buffer
-	*m = *before
-	m.buffer = grown[:len(before.buffer)]
+func (m *Message) goBackTo(before mark) {
+	m.buffer, m.frames = m.buffer[:before.length], m.frames[:before.frames]
+	m.count, m.group = before.count, before.group
 }
 
 // placeInFrame moves the record that was just appended to a new frame if the current one is too small
 // for it. It returns false if the record needs another message.
-func (m *Message) placeInFrame(view *record.View, before *Message) (placed bool) {
+func (m *Message) placeInFrame(view *record.View, before mark) (placed bool) {
 	if before.count == 0 {
 		if m.end()-m.entries <= frameSize {
 			m.frames = append(make([]int, 0, 48), m.entries)
 		}
 		return true
 	}
-	if m.frames == nil {
-		return m.end()-len(before.buffer) > frameSize
+	if len(m.frames) == 0 {
+		return m.end()-before.length > frameSize
 	}
 	if m.end()-m.frames[len(m.frames)-1] <= frameSize {
 		return true
@@ -170,7 +176,7 @@ func (m *Message) End(id ID) []byte {
 	m.enter(nil)
 	b := m.buffer
 	compressed := false
-	if m.frames != nil {
+	if len(m.frames) > 0 {
 		b, compressed = m.format.Compressor.compress(b, m.frames)
 	}
 	binary.BigEndian.PutUint32(b[m.entries-4:], uint32(len(b)-m.entries))
