@@ -24,7 +24,7 @@ type Batch struct {
 
 	finder     Finder
 	recentMaps [256][ways]Value
-	latestMaps [8]Field // by their place in the body
+	latestMaps [8]sharedMap // by their place in the body
 	latestWide []Field
 	// Records of a chunk tend to gain as many fields as the ones before them did.
 	lastWidth, expectedGrowth int

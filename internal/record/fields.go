@@ -3,6 +3,7 @@ package record
 import (
 	"bytes"
 	"slices"
+	"unsafe"
 )
 
 // Field is one key of a map, as text, with its value.
@@ -12,7 +13,8 @@ type Field struct {
 
 	open   *Object // set in place of Value while the field is a map being edited
 	edited bool
-	hole   int32 // in an outline, where Value belongs
+	plain  bool  // Key and Value were cut from msgpack, in which they are a short key and a scalar: see plainPairs
+	hole   int32 // where a compound Value belongs in an outline, or lies in a regular body
 }
 
 func (f *Field) deleted() bool { return f.Value == nil && f.open == nil }
@@ -24,6 +26,27 @@ func AppendField(fields []Field, key []byte, value Value) []Field {
 	f.Key, f.Value = key, value
 	return fields
 }
+
+// plainPairs returns the msgpack that the first fields were cut from, for as long as they are plain and lie
+// end to end there, without the first key's header. One copy of that is much cheaper than two for each field.
+func plainPairs(fields []Field) (pairs []byte, count int) {
+	start := unsafe.SliceData(fields[0].Key)
+	keyAt := addressOf(fields[0].Key)
+	for ; count < len(fields); count++ {
+		f := &fields[count]
+		valueAt := keyAt + uintptr(len(f.Key))
+		if !f.plain || addressOf(f.Key) != keyAt || addressOf(f.Value) != valueAt {
+			break
+		}
+		keyAt = valueAt + uintptr(len(f.Value)) + 1
+	}
+	if count == 0 {
+		return nil, 0
+	}
+	return unsafe.Slice(start, keyAt-1-addressOf(fields[0].Key)), count
+}
+
+func addressOf(data []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(data))) }
 
 // searchLimit is the number of fields up to which a scan beats a hash table.
 const searchLimit = 48

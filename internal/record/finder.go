@@ -11,17 +11,22 @@ import (
 // The zero Finder is ready. It serves one goroutine and must not outlive the batch it looked into,
 // whose addresses the next chunk reuses.
 type Finder struct {
-	memo [1 << memoBits][ways]struct {
-		in    *byte
-		steps *step
-		found Value
-	}
+	memo [1 << memoBits][ways]memoEntry
 	tags [ways]struct {
 		tag   Tag
 		steps *step
 		value Value
 	}
+	// Most look-ups are for one or two keys, which most records have in one place.
 	latestField int // where the last search ended
+	latestMap   int // where the last look-up that went deeper did
+}
+
+// memoEntry is what some steps lead to in the map at an address.
+type memoEntry struct {
+	in    *byte
+	steps *step
+	found Value
 }
 
 const memoBits = 7
@@ -33,16 +38,50 @@ const ways = 4
 var emptyMap = Value{0x80}
 
 // Get returns the value at path, as Record.Get does. An output uses GetWithTag.
+//
+// It first tries the usual case, in which the path starts with the key that the last one did, and that key is in
+// the same place. That takes a fraction of the instructions of lookUp, which gives the same answer.
 func (f *Finder) Get(view *View, path Path) Value {
+	fields, steps := view.root.fields, path.steps
+	var (
+		field *Field
+		found Value
+	)
+	if len(steps) > 1 && uint(f.latestMap) < uint(len(fields)) {
+		field = &fields[f.latestMap]
+		if entry := f.recall(unsafe.SliceData(field.Value), &steps[1]); entry != nil {
+			found = entry.found
+		}
+	} else if len(steps) == 1 && path.kind == toField && uint(f.latestField) < uint(len(fields)) {
+		field = &fields[f.latestField]
+		found = field.Value
+	}
+	if found.Kind() > Nil && string(field.Key) == string(steps[0].keys[0]) {
+		return found
+	}
+	return f.lookUp((*Record)(view), path)
+}
+
+func (f *Finder) lookUp(r *Record, path Path) Value {
 	switch {
 	case path.kind == toField:
 	case path.IsTag():
-		return f.tagValue(view.Source.Tag(), path)
-	case view.Source.NamesContainer():
-		n := path.kind - toNamespaceName
-		return view.Source.containerName(n, f.inView(view, nestedNames[n]))
+		return f.tagValue(r.Source.Tag(), path)
+	case r.Source.NamesContainer():
+		// This passes over a top-level key such as "kubernetes.pod_name", which a pod whose JSON is
+		// merged into its records could have written.
+		return r.Source.containerName(path.kind-toNamespaceName, f.underKey(r, path.steps[0].keys[0], path.steps[1:]))
 	}
-	return f.inView(view, path.steps)
+	if path.IsZero() {
+		return nil
+	}
+	// The shortest key is tried first, so that nested keys win over dotted ones.
+	for n, key := range path.steps[0].keys {
+		if found := f.underKey(r, key, path.steps[n+1:]); found != nil {
+			return found
+		}
+	}
+	return nil
 }
 
 // GetWithTag is Get for a record whose route may have given it another tag, which $TAG then names.
@@ -69,35 +108,23 @@ func (f *Finder) tagValue(tag Tag, path Path) Value {
 	return value
 }
 
-func (f *Finder) inView(view *View, steps []step) Value {
-	if len(steps) == 0 {
+// underKey returns what steps lead to from a top-level key.
+func (f *Finder) underKey(r *Record, key []byte, steps []step) Value {
+	fields, i := r.root.fields, f.latestField
+	if i >= len(fields) || !bytes.Equal(fields[i].Key, key) || fields[i].deleted() {
+		i = r.indexOf(key)
+	}
+	switch {
+	case i < 0 && len(steps) == 0 && (*View)(r).inOutline():
+		return (*View)(r).inOutlineItself(key)
+	case i < 0:
 		return nil
-	}
-	// A wide record has no index here: it could not be shared, and would cost as much as 30 searches.
-	for n, key := range steps[0].keys {
-		var found Value
-		if i := f.search(view.root.fields, key); i >= 0 {
-			found = f.inField(&view.root.fields[i], steps[n+1:], false)
-		} else if view.inOutline() && n == len(steps)-1 {
-			found = view.inOutlineItself(key)
-		}
-		if found != nil {
-			return found
-		}
-	}
-	return nil
-}
-
-// search finds a key among sealed fields. Most look-ups are for one key, which most records have in one place.
-func (f *Finder) search(fields []Field, key []byte) int {
-	if i := f.latestField; i < len(fields) && bytes.Equal(fields[i].Key, key) {
-		return i
-	}
-	i := search(fields, key)
-	if i >= 0 {
+	case len(steps) == 0:
 		f.latestField = i
+		return fields[i].value()
 	}
-	return i
+	f.latestField, f.latestMap = i, i
+	return f.inField(&fields[i], steps, false)
 }
 
 // With kindOnly, a map that is open for editing is not encoded: an empty one stands for it.
@@ -135,16 +162,29 @@ func (f *Finder) inField(field *Field, steps []step, kindOnly bool) Value {
 		return nil
 	}
 	in := &field.Value[0]
-	mixed := (uint64(uintptr(unsafe.Pointer(in))) ^ uint64(uintptr(unsafe.Pointer(&steps[0])))<<20) * 0x9e3779b97f4a7c15
-	memo := &f.memo[mixed>>(64-memoBits)]
-	for i := range memo {
-		if memo[i].in == in && memo[i].steps == &steps[0] {
-			return memo[i].found
-		}
+	if entry := f.recall(in, &steps[0]); entry != nil {
+		return entry.found
 	}
+	memo := f.memoOf(in, &steps[0])
 	copy(memo[1:], memo[:])
 	memo[0].in, memo[0].steps, memo[0].found = in, &steps[0], field.Value.at(steps)
 	return memo[0].found
+}
+
+func (f *Finder) memoOf(in *byte, steps *step) *[ways]memoEntry {
+	mixed := (uint64(uintptr(unsafe.Pointer(in))) ^ uint64(uintptr(unsafe.Pointer(steps)))<<20) * 0x9e3779b97f4a7c15
+	return &f.memo[mixed>>(64-memoBits)]
+}
+
+// recall returns the entry for steps into the map at an address, or nil.
+func (f *Finder) recall(in *byte, steps *step) *memoEntry {
+	memo := f.memoOf(in, steps)
+	for i := range memo {
+		if entry := &memo[i]; entry.in == in && entry.steps == steps {
+			return entry
+		}
+	}
+	return nil
 }
 
 // Get returns the value at path inside a map.

@@ -52,17 +52,21 @@ func (r *JSONReader) AppendWrapped(dst, text []byte) ([]byte, error) {
 // AppendFields is Value.AppendFields for a copy of the object that was last appended, which it need not read again.
 func (r *JSONReader) AppendFields(dst []Field, object Value) []Field {
 	start := len(dst)
+	dst = slices.Grow(dst, len(r.pairs))
+	fields := dst[start:][:len(r.pairs)]
 	at, _, _ := header(object)
-	for _, pair := range r.pairs {
-		valueAt := at + pair.key
-		key := object[at+1 : valueAt : valueAt]
-		if len(key) > longestShortKey {
-			key = object[at:valueAt:valueAt].AsText()
+	for i, pair := range r.pairs {
+		f, valueAt := &fields[i], at+pair.key
+		*f = Field{}
+		f.Key, f.Value = object[at+1:valueAt:valueAt], object[valueAt:][:pair.value:pair.value]
+		if len(f.Key) > longestShortKey {
+			f.Key = object[at:valueAt:valueAt].AsText()
+		} else {
+			f.plain = !f.Value.isCompound()
 		}
 		at = valueAt + pair.value
-		dst = AppendField(dst, key, object[valueAt:at:at])
 	}
-	return dst[:start+len(withoutRepeats(dst[start:]))]
+	return dst[:start+len(withoutRepeats(fields))]
 }
 
 var (
@@ -214,20 +218,36 @@ func (r *JSONReader) completeHeader(at, count int, isMap bool) {
 }
 
 func (r *JSONReader) readString(i int) int {
-	end := skipPlain(r.text, i+1)
-	if peek(r.text, end) != '"' {
+	text, out, length := r.text, r.out, 0
+	// Most strings are short. With a window of a fixed size they take no call, and few checks of bounds.
+	if len(text)-i > window && cap(out)-len(out) > window {
+		from := (*[window]byte)(text[i+1:])
+		length = plainInWindow(from)
+		if length < window && from[length] == '"' {
+			to := (*[1 + window]byte)(out[len(out):cap(out)])
+			to[0], *(*[window]byte)(to[1:]) = 0xa0|byte(length), *from
+			r.out = r.out[:len(out)+1+length]
+			return i + length + len(`""`)
+		}
+	}
+	end := skipPlain(text, i+1+length)
+	if peek(text, end) != '"' {
 		return r.readEscapedString(i)
 	}
-	length, at := end-i-1, len(r.out)
-	if length > longestShortKey || len(r.text)-i < 32 || cap(r.out)-at < 32 {
-		r.out = msgp.AppendStringFromBytes(r.out, r.text[i+1:end])
-		return end + 1
-	}
-	// A copy of a fixed size takes no call. The quote makes room for the header.
-	*(*[32]byte)(r.out[at : at+32]) = [32]byte(r.text[i:])
-	r.out = r.out[:at+1+length]
-	r.out[at] = 0xa0 | byte(length)
+	r.out = msgp.AppendStringFromBytes(out, text[i+1:end])
 	return end + 1
+}
+
+const window = longestShortKey + 1
+
+// plainInWindow is plainBytes for four words.
+func plainInWindow(text *[window]byte) int {
+	for i := 0; i <= window-8; i += 8 {
+		if plain := plainBytes(binary.LittleEndian.Uint64(text[i:])); plain < 8 {
+			return i + plain
+		}
+	}
+	return window
 }
 
 // readEscapedString reads a string with escapes, such as JSON inside JSON, which has one every few bytes.

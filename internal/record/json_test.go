@@ -1,9 +1,11 @@
 package record_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -39,6 +41,25 @@ func TestJSONOfWhatJSONLacks(t *testing.T) {
 	}
 }
 
+func samePair(a, b record.Field) bool {
+	return bytes.Equal(a.Key, b.Key) && bytes.Equal(a.Value, b.Value)
+}
+
+// Short strings are read in a window, for which neither the text nor the output need have room.
+func TestAJSONStringOfAnyLengthAtAnyDistanceFromTheEnd(t *testing.T) {
+	for length := range 70 {
+		for _, ending := range []string{"", `\"`, `\\`, "é"} {
+			for padding := range 40 {
+				text := []byte(`["` + strings.Repeat("x", length) + ending + `"` + strings.Repeat(" ", padding) + "]")
+				packed, err := record.AppendFromJSON(make([]byte, 0, 2*padding), text)
+				if got, want := record.Value(packed).AppendJSON(nil), bytes.ReplaceAll(text, []byte(" "), nil); err != nil || !bytes.Equal(got, want) {
+					t.Fatalf("%s gives %s, %v", text, got, err)
+				}
+			}
+		}
+	}
+}
+
 func FuzzJSON(f *testing.F) {
 	longInteger := regexp.MustCompile(`\d{19}`) // it may become text
 	f.Add([]byte(` { "a long key, é" : "and a \"longer\" value\\" , "b" : [ -0.5E-3 , false ] } `))
@@ -47,7 +68,7 @@ func FuzzJSON(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var reader record.JSONReader
 		packed, err := reader.Append(make([]byte, 0, 64), text)
-		if err == nil && !reflect.DeepEqual(reader.AppendFields(nil, packed), record.Value(packed).AppendFields(nil)) {
+		if err == nil && !slices.EqualFunc(reader.AppendFields(nil, packed), record.Value(packed).AppendFields(nil), samePair) {
 			t.Fatalf("the reader's fields are not those of %x", packed)
 		}
 		if valid := json.Valid(text); valid != (err == nil) && (!valid || !strings.Contains(err.Error(), "nested deeper")) {

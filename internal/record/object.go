@@ -17,16 +17,19 @@ type Object struct {
 	index  *keyIndex // only past searchLimit
 }
 
-func (o *Object) find(key []byte) *Field {
-	var i int
+// indexOf returns the place of key among the fields, or -1.
+func (o *Object) indexOf(key []byte) int {
 	if len(o.fields) <= searchLimit {
-		i = search(o.fields, key)
-	} else {
-		if o.index == nil {
-			o.index = indexByKey(o.fields)
-		}
-		i = o.index.find(o.fields, key)
+		return search(o.fields, key)
 	}
+	if o.index == nil {
+		o.index = indexByKey(o.fields)
+	}
+	return o.index.find(o.fields, key)
+}
+
+func (o *Object) find(key []byte) *Field {
+	i := o.indexOf(key)
 	if i < 0 {
 		return nil
 	}
@@ -74,7 +77,7 @@ func (o *Object) All() iter.Seq2[[]byte, Value] {
 // Set replaces the value under key, or adds the key at the end.
 func (o *Object) Set(key []byte, value Value) {
 	f := o.place(key)
-	f.Value, f.open, f.edited = value, nil, true
+	f.Value, f.open, f.edited, f.plain = value, nil, true, false
 	o.record.body = nil
 }
 

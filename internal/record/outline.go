@@ -7,14 +7,7 @@ package record
 func (v *View) inOutline() bool { return v.wholeSize > 0 }
 
 // isCompound reports whether the value is one that an outline leaves out: a map, an array or an extension.
-func (v Value) isCompound() bool { return compoundLeads[v[0]] }
-
-var compoundLeads = func() (leads [256]bool) {
-	for lead := range leads {
-		leads[lead] = Value{byte(lead)}.Kind() >= Array
-	}
-	return leads
-}()
+func (v Value) isCompound() bool { return kinds[v[0]] >= Array }
 
 func (v *View) appendFilledOutline(dst []byte, datesAsText bool) []byte {
 	var copied int32

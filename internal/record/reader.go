@@ -24,44 +24,66 @@ func (b *Batch) Read(chunk []byte, fallback time.Time) {
 		ahead.reach(chunk)
 		r := b.records.one()
 		r.Time, r.Index, r.Group, r.Source, r.batch = fallback, len(b.Records), group, b.Source, b
-		stamp, rest, ok := b.readEntry(r, chunk)
-		switch seconds := groupMarker(stamp); {
-		case ok && seconds == GroupStartSeconds:
+		var marker uint32
+		marker, chunk = b.readEntry(r, chunk)
+		switch marker {
+		case GroupStartSeconds:
 			group = &Group{Metadata: r.metadata, Body: r.View().AppendBody(nil)}
-		case ok && seconds == GroupEndSeconds:
+		case GroupEndSeconds:
 			group = nil
 		default:
 			b.Records = append(b.Records, r)
 		}
-		chunk = rest
 	}
 }
 
-// readEntry fills r from the entry that data starts with. If ok is false, r is a broken record.
-func (b *Batch) readEntry(r *Record, data []byte) (stamp Value, rest []byte, ok bool) {
-	stamp, body := readHead(r, data)
+// readEntry fills r from the entry that data starts with, and returns its groupMarker, which is 0 for a broken record.
+func (b *Batch) readEntry(r *Record, data []byte) (marker uint32, rest []byte) {
+	marker, body := readUsualHead(r, data)
+	if body == nil {
+		marker, body = readHead(r, data)
+	}
 	if body != nil {
-		rest, ok = b.readBody(r, body)
-		if ok {
-			return stamp, rest, true
+		if rest, ok := b.readBody(r, body); ok {
+			return marker, rest
 		}
 	}
 	length, _ := measure(data)
 	switch {
 	case length == 0 || pairContent(data) == nil:
 		b.markBroken(r, data)
-		return nil, nil, false
+		return 0, nil
 	case body != nil:
 		b.markBroken(r, body[:length-(len(data)-len(body))])
 	default:
 		b.markBroken(r, data[:length])
 	}
-	return nil, data[length:], false
+	return 0, data[length:]
+}
+
+// readUsualHead is readHead for the heads that Fluent Bit and Fluentd write for an EventTime without metadata.
+func readUsualHead(r *Record, entry []byte) (marker uint32, body []byte) {
+	var stamp Value
+	switch {
+	case len(entry) < 14:
+		return 0, nil
+	case string(entry[:4]) == "\x92\x92\xd7\x00" && entry[12] == 0x80:
+		stamp, body = entry[2:12], entry[13:]
+	case len(entry) > 17 && string(entry[:4]) == "\x92\x92\xd7\x00" && string(entry[12:17]) == "\xdf\x00\x00\x00\x00":
+		stamp, body = entry[2:12], entry[17:]
+	case string(entry[:3]) == "\x92\xd7\x00":
+		stamp, body = entry[1:11], entry[11:]
+	default:
+		return 0, nil
+	}
+	r.Time = stamp.eventTime()
+	return binary.BigEndian.Uint32(stamp[2:]), body
 }
 
 // readHead reads the time and metadata of [[time, metadata], body] or [time, body].
-// It returns the bytes from the body on, or nil.
-func readHead(r *Record, entry []byte) (stamp Value, body []byte) {
+// It returns the entry's groupMarker, and the bytes from the body on or nil.
+func readHead(r *Record, entry []byte) (marker uint32, body []byte) {
+	var stamp Value
 	content := pairContent(entry)
 	if head := pairContent(content); head != nil {
 		var metadata Value
@@ -69,7 +91,7 @@ func readHead(r *Record, entry []byte) (stamp Value, body []byte) {
 		// Metadata may end up inside the body, one level down.
 		metadata, body = cutWithin(body, MaxDepth-1)
 		if metadata.Kind() != Map && metadata.Kind() != Nil {
-			return nil, nil
+			return 0, nil
 		}
 		if metadata.Len() > 0 {
 			r.metadata = metadata
@@ -79,10 +101,10 @@ func readHead(r *Record, entry []byte) (stamp Value, body []byte) {
 	}
 	t, ok := stamp.Time()
 	if !ok {
-		return nil, nil
+		return 0, nil
 	}
 	r.Time = t
-	return stamp, body
+	return groupMarker(stamp), body
 }
 
 // pairContent returns what follows the header of an array of two, or nil.
@@ -141,37 +163,68 @@ func (b *Batch) readBody(r *Record, data []byte) (rest []byte, ok bool) {
 	if size == 0 || children > len(data) {
 		return nil, false
 	}
-	fields := b.fields.take(min(children/2, trustedWidth))
+	pairs := children / 2
+	fields := b.fields.take(min(pairs, trustedWidth))
 	regular := true
 	// Offsets are quicker to move on than slices, and each step here waits for the one before.
 	at := size
-	for range children / 2 {
-		var key, value Value
-		if end := shortTextEnd(data, at); end > at {
-			key, at = data[at+1:end:end], end
-		} else {
-			key, _ = cutWithin(data[at:], MaxDepth-1)
-			if key == nil {
-				return nil, false
-			}
-			regular = regular && key[0] == 0xd9 && key[1] > longestShortKey
-			key, at = key.AsText(), at+len(key)
+	for len(fields) < pairs {
+		var count int
+		count, at = cutPlainPairs(fields[len(fields):min(pairs, cap(fields))], data, at)
+		fields = fields[:len(fields)+count]
+		if len(fields) == pairs {
+			break
 		}
-		if end := shortScalarEnd(data, at); end > at {
-			value, at = data[at:end:end], end
+		latest := &b.latestMaps[len(fields)%len(b.latestMaps)]
+		key, value := latest.key, latest.value
+		if latest.pair != nil && bytes.HasPrefix(data[at:], latest.pair) {
+			at += len(latest.pair)
 		} else {
-			key, value = b.cutShared(key, data[at:], len(fields))
+			var length int
+			key, value, length = b.cutPair(data[at:], latest)
 			if value == nil {
 				return nil, false
 			}
-			at += len(value)
+			regular = regular && isShortestKey(data[at:])
+			at += length
 		}
 		fields = AppendField(fields, key, value)
+		if value.isCompound() {
+			fields[len(fields)-1].hole = int32(at - len(value))
+		}
 	}
 	r.body, r.root.fields = data[:at:at], b.withoutRepeats(fields)
-	r.regular = regular && len(r.root.fields) == len(fields)
+	r.regular = regular && len(r.root.fields) == len(fields) && at <= math.MaxInt32
 	b.lastWidth = len(fields)
 	return data[at:], true
+}
+
+// cutPlainPairs fills fields from data[at] on, for as long as the keys are short text and the values are text,
+// numbers or constants. These are most of a record, and a loop without calls keeps its variables in registers.
+func cutPlainPairs(fields []Field, data []byte, at int) (count, end int) {
+	for i := range fields {
+		valueAt := shortTextEnd(data, at)
+		if valueAt == at || valueAt+2 >= len(data) {
+			return i, at
+		}
+		lead := data[valueAt]
+		end := valueAt + int(shortLengths[lead])
+		switch {
+		case lead == 0xd9:
+			end += 2 + int(data[valueAt+1])
+		case lead == 0xda:
+			end += 3 + int(data[valueAt+1])<<8 + int(data[valueAt+2])
+		case end == valueAt || kinds[lead] == Extension:
+			return i, at
+		}
+		if end > len(data) {
+			return i, at
+		}
+		f := &fields[i]
+		f.Key, f.Value, f.plain = data[at+1:valueAt:valueAt], data[valueAt:end:end], true
+		at = end
+	}
+	return len(fields), at
 }
 
 // withoutRepeats spares a wide record the search for repeated keys if it has those of the last one.
@@ -197,41 +250,47 @@ func shortTextEnd(data []byte, at int) int {
 	return at
 }
 
-// shortScalarEnd is shortTextEnd for any scalar of under 256 bytes but binary data and most extensions.
-func shortScalarEnd(data []byte, at int) int {
-	if at+1 >= len(data) {
-		return at
-	}
-	end := at + int(shortLengths[data[at]])
-	if data[at] == 0xd9 {
-		end = at + 2 + int(data[at+1])
-	}
-	if end > len(data) {
-		return at
-	}
-	return end
-}
-
 // SmallestShared is the length from which equal maps of a batch have one address. That many bytes are
 // hashed to find a map again, and they reach past the pod's name in Kubernetes metadata.
 const SmallestShared = 96
 
-// cutShared cuts the value of a body's nth field. A map equal to a recent one is neither walked nor kept:
-// the earlier bytes are returned, and their address then stands for their content in a Finder. So is an
-// earlier copy of its key, which is still in the processor's cache when the stages look for it.
-func (b *Batch) cutShared(key, data []byte, n int) ([]byte, Value) {
-	if len(data) < SmallestShared || Value(data).Kind() != Map {
-		value, _ := cutWithin(data, MaxDepth-1)
-		return key, value
+// sharedMap is a large map that the last record had in some place of its body.
+type sharedMap struct {
+	pair  []byte // the key and the map as they arrived, if isShortestKey
+	key   []byte
+	value Value
+}
+
+// cutPair cuts any key and value, and returns their length. The value is nil if either is damaged.
+//
+// A map equal to a recent one is neither walked nor kept: the earlier bytes are returned, and their address
+// then stands for their content. So is an earlier copy of its key, which is still in the processor's cache
+// when the stages look for it.
+func (b *Batch) cutPair(data []byte, latest *sharedMap) (key []byte, value Value, length int) {
+	encodedKey, rest := cutWithin(data, MaxDepth-1)
+	if encodedKey == nil {
+		return nil, nil, 0
 	}
-	latest := &b.latestMaps[n%len(b.latestMaps)]
-	if !bytes.Equal(key, latest.Key) {
-		latest.Key = key
+	key = encodedKey.AsText()
+	if len(rest) < SmallestShared || Value(rest).Kind() != Map {
+		value, _ = cutWithin(rest, MaxDepth-1)
+		return key, value, len(encodedKey) + len(value)
 	}
-	if latest.Value == nil || !bytes.HasPrefix(data, latest.Value) {
-		latest.Value = b.findMap(data)
+	if !bytes.Equal(key, latest.key) {
+		latest.key = key
 	}
-	return latest.Key, latest.Value
+	latest.value = b.findMap(rest)
+	length = len(encodedKey) + len(latest.value)
+	latest.pair = nil
+	if latest.value != nil && isShortestKey(data) {
+		latest.pair = data[:length]
+	}
+	return latest.key, latest.value, length
+}
+
+// isShortestKey reports whether the well-formed key that data starts with is text in its shortest form, and under 256 bytes.
+func isShortestKey(data []byte) bool {
+	return data[0]&0xe0 == 0xa0 || data[0] == 0xd9 && data[1] > longestShortKey
 }
 
 func (b *Batch) findMap(data []byte) Value {

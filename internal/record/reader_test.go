@@ -26,6 +26,10 @@ func TestEntryForms(t *testing.T) {
 		}
 	}
 	check("92 92"+eventTime+"80"+bodyA1, time.Unix(100, 5), `{"a":1}`)
+	check("92 92"+eventTime+"df00000000"+bodyA1, time.Unix(100, 5), `{"a":1}`)
+	check("92 92"+eventTime+"df00000001 a16d02"+bodyA1, time.Unix(100, 5), `{"a":1}`)
+	check("92"+eventTime+"80", time.Unix(100, 5), `{}`)
+	check("92 64 83 a161 da00026869 a162 d6ff00000001 a163 d9026869", time.Unix(100, 0), `{"a":"hi","b":"1970-01-01T00:00:01Z","c":"hi"}`)
 	check("92"+eventTime+bodyA1, time.Unix(100, 5), `{"a":1}`)
 	check("92 c70800 00000064 00000005"+bodyA1, time.Unix(100, 5), `{"a":1}`)
 	check("92 64"+bodyA1, time.Unix(100, 0), `{"a":1}`)

@@ -38,19 +38,15 @@ func (r *Record) Batch() *Batch { return r.batch }
 // Get returns the value at path. It does not allocate, and looking into a map that neighbouring
 // records share, such as their Kubernetes metadata, costs next to nothing.
 // The tag, and a container's names that the metadata lacks, come from the Source.
-func (r *Record) Get(path Path) Value {
-	finder := &r.batch.finder
-	switch {
-	case !r.editing:
-		return finder.Get((*View)(r), path)
-	case path.kind == toField:
-	case path.IsTag():
-		return finder.tagValue(r.Source.Tag(), path)
-	case r.Source.NamesContainer():
-		n := path.kind - toNamespaceName
-		return r.Source.containerName(n, finder.inObject(&r.root, nestedNames[n], false))
+func (r *Record) Get(path Path) Value { return r.batch.finder.Get((*View)(r), path) }
+
+// indexOf returns the place of a top-level key among the fields, or -1.
+func (r *Record) indexOf(key []byte) int {
+	if r.editing {
+		return r.root.indexOf(key)
 	}
-	return finder.inObject(&r.root, path.steps, false)
+	// A wide record that is sealed has no index: it could not be shared, and would cost as much as 30 searches.
+	return search(r.root.fields, key)
 }
 
 // Kind returns the kind of what the body has at path, so it never consults the Source.

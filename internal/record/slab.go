@@ -18,20 +18,21 @@ const (
 type slab[T any] struct {
 	blocks [][]T
 	used   int // blocks handed out from
-	free   []T // the rest of the last of them
+	block  []T // the last of them
+	next   int // where its free part starts
 }
 
 // take returns an empty slice with room for exactly n elements.
 func (s *slab[T]) take(n int) []T {
-	if n > len(s.free) {
+	if n > len(s.block)-s.next {
 		if n > s.elementsIn(largestPiece) {
 			return make([]T, 0, n)
 		}
 		s.startBlock(n)
 	}
-	piece := s.free[:0:n]
-	s.free = s.free[n:]
-	return piece
+	start := s.next
+	s.next += n
+	return s.block[start:start:s.next]
 }
 
 func (s *slab[T]) elementsIn(bytes int) int {
@@ -49,21 +50,27 @@ func (s *slab[T]) startBlock(n int) {
 		unused = s.blocks[s.used:]
 	}
 	unused[0], unused[i] = unused[i], unused[0]
-	s.free = unused[0]
+	s.block, s.next = unused[0], 0
 	s.used++
 }
 
-func (s *slab[T]) one() *T { return &s.take(1)[:1][0] }
+func (s *slab[T]) one() *T {
+	if s.next == len(s.block) {
+		s.startBlock(1)
+	}
+	s.next++
+	return &s.block[s.next-1]
+}
 
 // reset clears what was used, so that an idle slab keeps no chunk alive.
 func (s *slab[T]) reset() {
 	for i, block := range s.blocks[:s.used] {
 		if i == s.used-1 {
-			block = block[:len(block)-len(s.free)]
+			block = block[:s.next]
 		}
 		clear(block)
 	}
-	s.used, s.free = 0, nil
+	s.used, s.block, s.next = 0, nil, 0
 	room := s.elementsIn(keptBytes)
 	for i, block := range s.blocks {
 		room -= len(block)

@@ -36,14 +36,6 @@ func (s *Source) Tag() Tag {
 // output looks up depends on the Source, and it need not be stored with a record.
 func (s *Source) NamesContainer() bool { return s != nil && s.names[0] != nil }
 
-// nestedNames lead to the fields that Source.names stand in for. They pass over a top-level key such as
-// "kubernetes.pod_name", which a pod whose JSON is merged into its records could have written.
-var nestedNames = [3][]step{
-	exactSteps("kubernetes", "namespace_name"),
-	exactSteps("kubernetes", "pod_name"),
-	exactSteps("kubernetes", "container_name"),
-}
-
 // containerName returns what the metadata has for the nth name, or else what the tag says.
 func (s *Source) containerName(n pathKind, inMetadata Value) Value {
 	if inMetadata.Kind() > Nil {

@@ -124,8 +124,14 @@ func (w *StoredWriter) appendOutline(dst []byte, v *View) []byte {
 		return append(dst, v.body...)
 	case v.body == nil:
 		dst = msgp.AppendMapHeader(dst, uint32(len(fields)))
-		for i := range fields {
-			f := &fields[i]
+		for len(fields) > 0 {
+			if pairs, count := plainPairs(fields); count > 0 {
+				dst = append(append(dst, 0xa0|byte(len(fields[0].Key))), pairs...)
+				fields = fields[count:]
+				continue
+			}
+			f := &fields[0]
+			fields = fields[1:]
 			dst = appendKey(dst, f.Key)
 			if f.Value.isCompound() {
 				w.holes = append(w.holes, hole{len(dst) - start, f})
@@ -136,20 +142,13 @@ func (w *StoredWriter) appendOutline(dst []byte, v *View) []byte {
 		return dst
 	}
 	// What lies between two holes of an untouched body is copied in one piece.
-	at, _, _ := header(v.body)
 	copied := 0
 	for i := range fields {
-		f := &fields[i]
-		at += 1 + len(f.Key)
-		if len(f.Key) > longestShortKey {
-			at++
-		}
-		if f.Value.isCompound() {
-			dst = append(dst, v.body[copied:at]...)
+		if f := &fields[i]; f.hole != 0 {
+			dst = append(dst, v.body[copied:f.hole]...)
 			w.holes = append(w.holes, hole{len(dst) - start, f})
-			copied = at + len(f.Value)
+			copied = int(f.hole) + len(f.Value)
 		}
-		at += len(f.Value)
 	}
 	return append(dst, v.body[copied:]...)
 }

@@ -1,6 +1,7 @@
 package record_test
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -82,6 +83,37 @@ func TestAStoredRecordIsTheSameToAnOutput(t *testing.T) {
 			}
 		}
 		checkStored(t, records)
+	})
+}
+
+// Fields that lie end to end in the chunk, or in parsed JSON, are stored in one copy.
+func TestAnEditedRecordIsStoredAsItNowIs(t *testing.T) {
+	property.Check(t, func(t *rapid.T) {
+		r := recordtest.Read(record.AppendEntry(nil, recordtest.Time, encode(t, bodies(2).Draw(t, "body"))))[0]
+		var reader record.JSONReader
+		parsed, err := reader.Append(nil, []byte(`{"@p":1,"q":"x","@r":"y","s":2,"t":[],"u":1,"v":2,"u":3,"w":null}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		added := reader.AppendFields(nil, parsed)
+		switch f := &added[rapid.IntRange(0, len(added)-1).Draw(t, "added")]; rapid.IntRange(0, 3).Draw(t, "change") {
+		case 0:
+			f.Key = bytes.TrimPrefix(f.Key, []byte("@"))
+		case 1:
+			f.Value = record.Value("\x80")
+		case 2:
+			f.Key = r.Batch().Keep(bytes.Repeat([]byte("z"), 40))
+		}
+		r.Root().AddAll(added)
+		for range rapid.IntRange(0, 3).Draw(t, "edits") {
+			key := []byte(rapid.OneOf(keys, rapid.SampledFrom([]string{"q", "s", "v", strings.Repeat("z", 40)})).Draw(t, "key"))
+			if rapid.Bool().Draw(t, "deleted") {
+				r.Root().Delete(key)
+			} else {
+				r.Root().Set(key, r.Batch().NewInt(7))
+			}
+		}
+		checkStored(t, []*record.Record{r})
 	})
 }
 

@@ -43,19 +43,27 @@ func (v Value) Kind() Kind {
 	if len(v) == 0 {
 		return Missing
 	}
-	switch lead := v[0]; {
-	case lead <= 0x7f || lead >= 0xe0:
-		return Integer
-	case lead <= 0x8f:
-		return Map
-	case lead <= 0x9f:
-		return Array
-	case lead <= 0xbf:
-		return String
-	default:
-		return wideForms[lead-0xc0].kind
-	}
+	return kinds[v[0]]
 }
+
+// kinds has the kind of a value by its first byte.
+var kinds = func() (kinds [256]Kind) {
+	for lead := range kinds {
+		switch {
+		case lead <= 0x7f || lead >= 0xe0:
+			kinds[lead] = Integer
+		case lead <= 0x8f:
+			kinds[lead] = Map
+		case lead <= 0x9f:
+			kinds[lead] = Array
+		case lead <= 0xbf:
+			kinds[lead] = String
+		default:
+			kinds[lead] = wideForms[lead-0xc0].kind
+		}
+	}
+	return kinds
+}()
 
 // Text returns the bytes of a string, or of a binary value since some senders write text that way.
 // They need not be valid UTF-8.

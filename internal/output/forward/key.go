@@ -60,16 +60,19 @@ type keyMaker struct {
 type keyReader struct {
 	*keyMaker
 	finder           record.Finder
+	changes          record.ChangeDetector
 	previous         *output.Event
 	values           []record.Value // of the fields, in the previous event
 	key, previousKey []byte
 }
 
 func (o *Output) takeKeyReader() *keyReader {
-	if r, ok := o.keyReaders.Get().(*keyReader); ok {
-		return r
+	r, ok := o.keyReaders.Get().(*keyReader)
+	if !ok {
+		r = &keyReader{keyMaker: &o.keys, values: make([]record.Value, len(o.keys.fields))}
 	}
-	return &keyReader{keyMaker: &o.keys, values: make([]record.Value, len(o.keys.fields))}
+	r.changes = record.NewChangeDetector(r.fields)
+	return r
 }
 
 // releaseKeyReader makes the reader forget its batch, whose addresses the next one reuses.
@@ -80,7 +83,7 @@ func (o *Output) releaseKeyReader(r *keyReader) {
 	if len(r.fields) > 0 {
 		r.finder = record.Finder{}
 	}
-	r.previous = nil
+	r.previous, r.changes = nil, record.ChangeDetector{}
 	clear(r.values)
 	o.keyReaders.Put(r)
 }
@@ -88,6 +91,14 @@ func (o *Output) releaseKeyReader(r *keyReader) {
 // read returns an event's key, which is valid until the next call, and whether it differs from the
 // key of the event before.
 func (r *keyReader) read(event *output.Event) (key []byte, changed bool) {
+	unchanged := r.changes.Unchanged(event.Record)
+	if unchanged {
+		return r.key, false
+	}
+	return r.lookUp(event)
+}
+
+func (r *keyReader) lookUp(event *output.Event) (key []byte, changed bool) {
 	previous := r.previous
 	r.previous = event
 	// Records over a quota stay with the peer of their tenant, so the prefix that they get plays no part.

@@ -74,18 +74,30 @@ func (t *Throttle) inBlocks(records []*record.Record, verdicts []Verdict, decide
 	b := t.blocks.Get().(*block)
 	defer t.blocks.Put(b)
 	defer clear(b.groups.latest[:]) // the next batch has other values at these addresses
+	changes := record.NewChangeDetector(set.paths)
+	var (
+		q     *quota
+		group groupKey
+	)
 	for len(records) > 0 {
 		claims := b.claims[:min(len(records), len(b.claims))]
 		for i := range claims {
 			c, r := &claims[i], records[i]
-			c.quota = set.pick(r, &b.groups.text)
-			if c.quota == nil || !c.quota.limited() {
+			unchanged := changes.Unchanged((*record.View)(r))
+			if !unchanged {
+				q = set.pick(r, &b.groups.text)
+			}
+			c.quota = q
+			if q == nil || !q.limited() {
 				continue
 			}
-			c.group = b.groups.find(r, c.quota, t.state.seed)
+			if !unchanged {
+				group = b.groups.find(r, q, t.state.seed)
+			}
+			c.group = group
 			c.time = r.Time
 			c.cost = usage{records: 1}
-			if c.quota.BucketBytes != unlimited {
+			if q.BucketBytes != unlimited {
 				c.cost.bytes = int64(r.View().Size())
 			}
 		}
