@@ -81,7 +81,8 @@ func (o *Object) Set(key []byte, value Value) {
 	o.record.body = nil
 }
 
-// AddAll is Set for keys that the object is known to lack. It spares the searches.
+// AddAll is Set for keys that the object is known to lack, and values without dates, as are those parsed
+// from text. It spares the searches, and outputs the search for dates.
 func (o *Object) AddAll(fields []Field) {
 	if len(fields) == 0 {
 		return
@@ -91,9 +92,6 @@ func (o *Object) AddAll(fields []Field) {
 		o.fields = append(o.record.batch.fields.take(2*start+len(fields)), o.fields...)
 	}
 	o.fields = append(o.fields, fields...)
-	for i := start; i < len(o.fields); i++ {
-		o.fields[i].edited = true
-	}
 	o.extendIndex(start)
 	o.record.body = nil
 }
