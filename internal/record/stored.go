@@ -42,7 +42,14 @@ type StoredWriter struct {
 	group   *Group
 	// written has the offsets of the large maps written so far, since the records of a pod share one.
 	written AddressMap[int]
-	holes   []hole // of the record that is being written
+	// latest has the last record's fillings, by their place. It is quicker to ask, and knows small values too.
+	latest [4]writtenValue
+	holes  []hole // of the record that is being written
+}
+
+type writtenValue struct {
+	address *byte
+	offset  int
 }
 
 type hole struct {
@@ -57,6 +64,7 @@ const keptHoles = 1024
 func (w *StoredWriter) Reset() {
 	w.started, w.source, w.group = false, nil, nil
 	w.written.Clear()
+	clear(w.latest[:])
 	if cap(w.holes) > keptHoles {
 		w.holes = nil
 	}
@@ -106,8 +114,8 @@ func (w *StoredWriter) Append(dst []byte, v *View) []byte {
 	dst = w.appendOutline(binary.LittleEndian.AppendUint64(dst, 0), v)
 	binary.LittleEndian.PutUint32(dst[head:], uint32(len(dst)-head-outlineHeadSize))
 	binary.LittleEndian.PutUint32(dst[head+4:], uint32(len(w.holes)))
-	for _, h := range w.holes {
-		dst = w.appendFilling(dst, h)
+	for i, h := range w.holes {
+		dst = w.appendFilling(dst, h, &w.latest[i%len(w.latest)])
 	}
 	return dst
 }
@@ -153,7 +161,7 @@ func (w *StoredWriter) appendOutline(dst []byte, v *View) []byte {
 	return append(dst, v.body[copied:]...)
 }
 
-func (w *StoredWriter) appendFilling(dst []byte, h hole) []byte {
+func (w *StoredWriter) appendFilling(dst []byte, h hole, latest *writtenValue) []byte {
 	f, flags := h.filling, len(dst)
 	dst = binary.LittleEndian.AppendUint32(append(dst, 0), uint32(h.offset))
 	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(f.Key)))
@@ -161,15 +169,31 @@ func (w *StoredWriter) appendFilling(dst []byte, h hole) []byte {
 	if f.edited {
 		dst[flags] |= editedValue
 	}
-	if len(f.Value) < SmallestShared {
+	const worthSharing = 16
+	if len(f.Value) < worthSharing {
 		return append(dst, f.Value...)
 	}
-	if offset, shared := w.written.Get(f.Value); shared {
-		dst[flags] |= sharedValue
-		return binary.LittleEndian.AppendUint32(dst, uint32(len(dst)-offset))
+	if latest.address != &f.Value[0] {
+		*latest = writtenValue{&f.Value[0], w.offsetOf(f.Value, len(dst))}
 	}
-	w.written.Put(f.Value, len(dst))
-	return append(dst, f.Value...)
+	if latest.offset == len(dst) {
+		return append(dst, f.Value...)
+	}
+	dst[flags] |= sharedValue
+	return binary.LittleEndian.AppendUint32(dst, uint32(len(dst)-latest.offset))
+}
+
+// offsetOf returns where a large value was written before. Otherwise it returns next, where the caller is to write it.
+func (w *StoredWriter) offsetOf(value Value, next int) int {
+	if len(value) < SmallestShared {
+		return next
+	}
+	offset, known := w.written.Get(value)
+	if known {
+		return offset
+	}
+	w.written.Put(value, next)
+	return next
 }
 
 func orNil(value Value) Value {

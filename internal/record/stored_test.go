@@ -117,6 +117,23 @@ func TestAnEditedRecordIsStoredAsItNowIs(t *testing.T) {
 	})
 }
 
+func TestASmallMapThatRecordsShareIsStoredOnce(t *testing.T) {
+	namespace := record.Value("\x81\xa4name\xaca-namespace!")
+	records := recordtest.Records(t, `{"n":1}`, `{"n":2}`, `{"n":3,"first":{"in":"another place"}}`, `{"n":4}`)
+	var writer record.StoredWriter
+	var data []byte
+	for _, r := range records {
+		r.Root().Set([]byte("kubernetes_namespace"), namespace)
+	}
+	for _, r := range records[:2] {
+		data = writer.Append(data, r.View())
+	}
+	if count := bytes.Count(data, namespace); count != 1 {
+		t.Errorf("it is stored %d times", count)
+	}
+	checkStored(t, records)
+}
+
 func TestKeysInUnusualFormsAreStoredAsTheyCame(t *testing.T) {
 	for _, body := range []string{
 		"83 05 80 c40161 80 a162 80", // one key is a byte shorter than text, and one a byte longer

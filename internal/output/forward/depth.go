@@ -1,6 +1,10 @@
 package forward
 
-import "sluice/internal/record"
+import (
+	"bytes"
+
+	"sluice/internal/record"
+)
 
 // depthCheck finds the records that nest too deeply for a receiver. Fluent Bit acknowledges such a
 // record, and then loses it along with the rest of the chunk that it is in.
@@ -10,14 +14,21 @@ import "sluice/internal/record"
 type depthCheck struct {
 	levels int // the body is the first
 	passed record.AddressMap[struct{}]
+	// latest are the last record's values, by their place. Small maps that repeat, such as a namespace's, are known by these.
+	latest [4]record.Value
 }
 
 func (d *depthCheck) allows(view *record.View, withMetadata bool) bool {
 	fields := view.CompoundFields()
 	for i := range fields {
-		if !d.allowsValue(fields[i].Value) {
+		value, latest := fields[i].Value, &d.latest[i%len(d.latest)]
+		if bytes.Equal(value, *latest) {
+			continue
+		}
+		if !d.allowsValue(value) {
 			return false
 		}
+		*latest = value
 	}
 	if !withMetadata {
 		return true

@@ -71,8 +71,8 @@ func TestASilentPeerThatWakesIsRestoredBeforeTheAckTimeout(t *testing.T) {
 
 func TestMaxDepthLetsDeeperRecordsGoWhole(t *testing.T) {
 	_, servers := peers(t, 1)
-	got := start(t, "%s, max_depth: 63", servers).send(tagged(t, "app", nested(0, 63), nested(1, 64)))
-	if !slices.Equal(got, []output.Result{output.Delivered, output.SetAside}) {
+	got := start(t, "%s, max_depth: 63", servers).send(tagged(t, "app", nested(0, 63), nested(1, 64), nested(2, 64), nested(3, 63)))
+	if !slices.Equal(got, []output.Result{output.Delivered, output.SetAside, output.SetAside, output.Delivered}) {
 		t.Errorf("got %v", got)
 	}
 }
