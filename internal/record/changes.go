@@ -3,8 +3,8 @@ package record
 import "unsafe"
 
 // ChangeDetector tells that a record has the same values at some paths as the record before it, for far less
-// than the look-ups cost. It can tell when the paths all lead into one map that both records share, as those of
-// a pod do its metadata. It goes by address, so it must not outlive the batch. The zero one can never tell.
+// than the look-ups cost. It can tell when all the paths lead into one map that both records share, such as
+// a pod's metadata. It goes by address, so it must not outlive the batch. The zero one can never tell.
 type ChangeDetector struct {
 	paths []Path
 	key   []byte // that all the paths start with
@@ -29,8 +29,8 @@ func NewChangeDetector(paths []Path) ChangeDetector {
 	return ChangeDetector{paths: paths, key: paths[0].steps[0].keys[0]}
 }
 
-// Unchanged is called with each record in turn. If it returns false, the values may still be the same.
-func (d *ChangeDetector) Unchanged(view *View) bool {
+// Advance moves on to the next record, and reports whether its values are known to be the same.
+func (d *ChangeDetector) Advance(view *View) (unchanged bool) {
 	if d.paths == nil {
 		return false
 	}

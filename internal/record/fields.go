@@ -13,8 +13,10 @@ type Field struct {
 
 	open   *Object // set in place of Value while the field is a map being edited
 	edited bool
-	plain  bool  // Key and Value were cut from msgpack, in which they are a short key and a scalar: see plainPairs
-	hole   int32 // where a compound Value belongs in an outline, or lies in a regular body
+	// plain says that the field was cut from msgpack, where it is a short key and a scalar. It stays set if
+	// another package replaces Key or Value, so plainPairs also compares their addresses.
+	plain bool
+	hole  int32 // where a compound Value belongs in an outline, or lies in a regular body; 0 for a scalar
 }
 
 func (f *Field) deleted() bool { return f.Value == nil && f.open == nil }

@@ -18,8 +18,8 @@ type Finder struct {
 		value Value
 	}
 	// Most look-ups are for one or two keys, which most records have in one place.
-	latestField int // where the last search ended
-	latestMap   int // where the last look-up that went deeper did
+	latestField int // the place of the last key that was found
+	latestMap   int // the place of the last map that was looked into
 }
 
 // memoEntry is what some steps lead to in the map at an address.
@@ -39,8 +39,8 @@ var emptyMap = Value{0x80}
 
 // Get returns the value at path, as Record.Get does. An output uses GetWithTag.
 //
-// It first tries the usual case, in which the path starts with the key that the last one did, and that key is in
-// the same place. That takes a fraction of the instructions of lookUp, which gives the same answer.
+// It first tries the place where an earlier look-up found its key, and for a nested path the memo. That
+// takes a fraction of the instructions of lookUp, which gives the same answer.
 func (f *Finder) Get(view *View, path Path) Value {
 	fields, steps := view.root.fields, path.steps
 	var (
@@ -68,8 +68,8 @@ func (f *Finder) lookUp(r *Record, path Path) Value {
 	case path.IsTag():
 		return f.tagValue(r.Source.Tag(), path)
 	case r.Source.NamesContainer():
-		// This passes over a top-level key such as "kubernetes.pod_name", which a pod whose JSON is
-		// merged into its records could have written.
+		// Such a path has two steps. Taking them apart passes over a top-level key such as
+		// "kubernetes.pod_name", which a pod whose JSON is merged into its records could have written.
 		return r.Source.containerName(path.kind-toNamespaceName, f.underKey(r, path.steps[0].keys[0], path.steps[1:]))
 	}
 	if path.IsZero() {

@@ -220,12 +220,12 @@ func (r *JSONReader) completeHeader(at, count int, isMap bool) {
 func (r *JSONReader) readString(i int) int {
 	text, out, length := r.text, r.out, 0
 	// Most strings are short. With a window of a fixed size they take no call, and few checks of bounds.
-	if len(text)-i > window && cap(out)-len(out) > window {
-		from := (*[window]byte)(text[i+1:])
+	if len(text)-i > stringWindow && cap(out)-len(out) > stringWindow {
+		from := (*[stringWindow]byte)(text[i+1:])
 		length = plainInWindow(from)
-		if length < window && from[length] == '"' {
-			to := (*[1 + window]byte)(out[len(out):cap(out)])
-			to[0], *(*[window]byte)(to[1:]) = 0xa0|byte(length), *from
+		if length < stringWindow && from[length] == '"' {
+			to := (*[1 + stringWindow]byte)(out[len(out):cap(out)])
+			to[0], *(*[stringWindow]byte)(to[1:]) = 0xa0|byte(length), *from
 			r.out = r.out[:len(out)+1+length]
 			return i + length + len(`""`)
 		}
@@ -238,16 +238,17 @@ func (r *JSONReader) readString(i int) int {
 	return end + 1
 }
 
-const window = longestShortKey + 1
+// stringWindow has room for the longest string with a header of one byte, and its closing quote.
+const stringWindow = longestShortKey + 1
 
 // plainInWindow is plainBytes for four words.
-func plainInWindow(text *[window]byte) int {
-	for i := 0; i <= window-8; i += 8 {
+func plainInWindow(text *[stringWindow]byte) int {
+	for i := 0; i <= stringWindow-8; i += 8 {
 		if plain := plainBytes(binary.LittleEndian.Uint64(text[i:])); plain < 8 {
 			return i + plain
 		}
 	}
-	return window
+	return stringWindow
 }
 
 // readEscapedString reads a string with escapes, such as JSON inside JSON, which has one every few bytes.

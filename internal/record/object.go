@@ -81,8 +81,8 @@ func (o *Object) Set(key []byte, value Value) {
 	o.record.body = nil
 }
 
-// AddAll is Set for keys that the object is known to lack, and values without dates, as are those parsed
-// from text. It spares the searches, and outputs the search for dates.
+// AddAll is Set for keys that the object is known to lack, which spares the searches.
+// The values must hold no dates, since outputs will not look for any in them.
 func (o *Object) AddAll(fields []Field) {
 	if len(fields) == 0 {
 		return

@@ -199,8 +199,9 @@ func (b *Batch) readBody(r *Record, data []byte) (rest []byte, ok bool) {
 	return data[at:], true
 }
 
-// cutPlainPairs fills fields from data[at] on, for as long as the keys are short text and the values are text,
-// numbers or constants. These are most of a record, and a loop without calls keeps its variables in registers.
+// cutPlainPairs fills fields, which are zero, from data[at] on. It goes on while the keys are short text and the
+// values are text, numbers or constants. These are most of a record, and a loop without calls keeps its
+// variables in registers.
 func cutPlainPairs(fields []Field, data []byte, at int) (count, end int) {
 	for i := range fields {
 		valueAt := shortTextEnd(data, at)
@@ -254,7 +255,7 @@ func shortTextEnd(data []byte, at int) int {
 // hashed to find a map again, and they reach past the pod's name in Kubernetes metadata.
 const SmallestShared = 96
 
-// sharedMap is a large map that the last record had in some place of its body.
+// sharedMap is a large map that a recent record had in some place of its body.
 type sharedMap struct {
 	pair  []byte // the key and the map as they arrived, if isShortestKey
 	key   []byte
@@ -264,8 +265,8 @@ type sharedMap struct {
 // cutPair cuts any key and value, and returns their length. The value is nil if either is damaged.
 //
 // A map equal to a recent one is neither walked nor kept: the earlier bytes are returned, and their address
-// then stands for their content. So is an earlier copy of its key, which is still in the processor's cache
-// when the stages look for it.
+// then stands for their content. The key is then an earlier copy too, which is still in the processor's
+// cache when the stages look for it.
 func (b *Batch) cutPair(data []byte, latest *sharedMap) (key []byte, value Value, length int) {
 	encodedKey, rest := cutWithin(data, MaxDepth-1)
 	if encodedKey == nil {

@@ -112,7 +112,7 @@ func TestAChangeDetectorMissesNoChange(t *testing.T) {
 		}
 		detector := record.NewChangeDetector(paths)
 		for i, v := range views {
-			unchanged := detector.Unchanged(v)
+			unchanged := detector.Advance(v)
 			for _, p := range paths {
 				if unchanged && (i == 0 || !bytes.Equal(new(record.Finder).Get(v, p), new(record.Finder).Get(views[i-1], p))) {
 					rt.Fatalf("%s changed in record %d", p, i)
@@ -129,9 +129,52 @@ func TestAChangeDetectorKnowsTheRecordsOfOnePod(t *testing.T) {
 	detector := record.NewChangeDetector([]record.Path{path(t, "kubernetes.pod_name"), path(t, "kubernetes.host")})
 	var got []bool
 	for _, r := range recordtest.Records(t, body("a"), body("a"), body("a"), body("b"), body("b")) {
-		got = append(got, detector.Unchanged(r.View()))
+		got = append(got, detector.Advance(r.View()))
 	}
 	if want := "[false true true false true]"; fmt.Sprint(got) != want {
 		t.Errorf("got %v, want %s", got, want)
+	}
+}
+
+func TestAChangeDetectorCannotTellWhatOneMapDoesNotDecide(t *testing.T) {
+	metadata := fmt.Sprintf(`"kubernetes":{"pod_name":null,"app":%q}`, strings.Repeat("x", record.SmallestShared))
+	records := recordtest.Records(t, `{`+metadata+`,"other":{"app":1}}`, `{`+metadata+`,"other":{"app":2}}`)
+	for _, paths := range [][]record.Path{
+		{path(t, "kubernetes.app"), path(t, "other.app")},
+		{path(t, "kubernetes.pod_name")}, // each record's Source would give the name
+	} {
+		detector := record.NewChangeDetector(paths)
+		detector.Advance(records[0].View())
+		if unchanged := detector.Advance(records[1].View()); unchanged {
+			t.Errorf("%v are taken for unchanged", paths)
+		}
+	}
+}
+
+// entryWithMap has one large map, under a key that is given as msgpack.
+func entryWithMap(key, letter string) string {
+	return "\x92\x01\x81" + key + "\x81\xa1p\xd9\x64" + strings.Repeat(letter, 100)
+}
+
+func TestSharedMapsUnderKeysInUnusualForms(t *testing.T) {
+	usual, long, number := entryWithMap("\xa1a", "x"), entryWithMap("\xd9\x01b", "y"), entryWithMap("\x05", "x")
+	records := recordtest.Read([]byte(usual + long + usual + number + number))
+	for i, want := range []string{`{"a":{"p":"x`, `{"b":{"p":"y`, `{"a":{"p":"x`, `{"5":{"p":"x`, `{"5":{"p":"x`} {
+		if got := recordtest.JSON(records[i]); !strings.HasPrefix(got, want) {
+			t.Errorf("record %d is %s", i, got)
+		}
+	}
+	checkStored(t, records)
+}
+
+func TestABatchSharesNothingWithTheChunkBefore(t *testing.T) {
+	var batch record.Batch
+	first := []byte(entryWithMap("\xa1a", "x"))
+	batch.Read(first, recordtest.Time)
+	batch.Reset()
+	batch.Read(bytes.Clone(first), recordtest.Time)
+	clear(first)
+	if got := recordtest.JSON(batch.Records[0]); !strings.HasPrefix(got, `{"a":{"p":"x`) {
+		t.Errorf("got %q", got)
 	}
 }

@@ -42,7 +42,7 @@ type StoredWriter struct {
 	group   *Group
 	// written has the offsets of the large maps written so far, since the records of a pod share one.
 	written AddressMap[int]
-	// latest has the last record's fillings, by their place. It is quicker to ask, and knows small values too.
+	// latest has the most recent filling of each place. It is quicker to ask, and knows small values too.
 	latest [4]writtenValue
 	holes  []hole // of the record that is being written
 }

@@ -96,13 +96,15 @@ func TestAnEditedRecordIsStoredAsItNowIs(t *testing.T) {
 			t.Fatal(err)
 		}
 		added := reader.AppendFields(nil, parsed)
-		switch f := &added[rapid.IntRange(0, len(added)-1).Draw(t, "added")]; rapid.IntRange(0, 3).Draw(t, "change") {
+		switch f := &added[rapid.IntRange(0, len(added)-1).Draw(t, "added")]; rapid.IntRange(0, 4).Draw(t, "change") {
 		case 0:
 			f.Key = bytes.TrimPrefix(f.Key, []byte("@"))
 		case 1:
 			f.Value = record.Value("\x80")
 		case 2:
 			f.Key = r.Batch().Keep(bytes.Repeat([]byte("z"), 40))
+		case 3:
+			f.Key = bytes.ToUpper(f.Key)
 		}
 		r.Root().AddAll(added)
 		for range rapid.IntRange(0, 3).Draw(t, "edits") {
@@ -115,6 +117,21 @@ func TestAnEditedRecordIsStoredAsItNowIs(t *testing.T) {
 		}
 		checkStored(t, []*record.Record{r})
 	})
+}
+
+func TestParsedFieldsKeepNothingOfThoseWhoseMemoryTheyTake(t *testing.T) {
+	var reader record.JSONReader
+	var fields []record.Field
+	for _, key := range []string{"short", strings.Repeat("long", 10)} {
+		parsed, err := reader.Append(nil, fmt.Appendf(nil, `{%q:1}`, key))
+		if err != nil {
+			t.Fatal(err)
+		}
+		r := recordtest.Records(t, `{}`)[0]
+		fields = reader.AppendFields(fields[:0], parsed)
+		r.Root().AddAll(fields)
+		checkStored(t, []*record.Record{r})
+	}
 }
 
 func TestASmallMapThatRecordsShareIsStoredOnce(t *testing.T) {

@@ -38,7 +38,7 @@ type Sender struct {
 	cancel     context.CancelFunc
 	partitions map[string]*partition // those that are being written, failing or slow
 	writes     map[*write]struct{}
-	nextWrite  **write         // where a goroutine whose write is ending takes another, or nil
+	nextWrite  **write         // set only inside finishAndTakeNext, whose goroutine takes the write put there
 	candidates []queue.Waiting // what schedule has yet to look at
 	listAgain  time.Time       // the earliest time for new candidates
 	listPutOff bool            // schedule is waiting for that time

@@ -14,7 +14,7 @@ import (
 type depthCheck struct {
 	levels int // the body is the first
 	passed record.AddressMap[struct{}]
-	// latest are the last record's values, by their place. Small maps that repeat, such as a namespace's, are known by these.
+	// latest has the value that last passed in each place, which spares small maps that repeat, such as a namespace's.
 	latest [4]record.Value
 }
 

@@ -11,7 +11,7 @@ import (
 type group struct {
 	peer    *peer
 	indexes []int32
-	// runs counts its runs of one tag, and firstRun is the length of the first.
+	// runs is how many runs of one tag the indexes form, and firstRun is the length of the first.
 	runs, firstRun int
 }
 

@@ -91,7 +91,7 @@ func (o *Output) releaseKeyReader(r *keyReader) {
 // read returns an event's key, which is valid until the next call, and whether it differs from the
 // key of the event before.
 func (r *keyReader) read(event *output.Event) (key []byte, changed bool) {
-	unchanged := r.changes.Unchanged(event.Record)
+	unchanged := r.changes.Advance(event.Record)
 	if unchanged {
 		return r.key, false
 	}

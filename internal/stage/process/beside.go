@@ -74,9 +74,9 @@ func (f *field) offer(key []byte, value record.Value, overwrite bool) bool {
 }
 
 // merge writes the pairs that were parsed from the field, whose keys are all different, and is the
-// only edit that a worker asks for. It uses the slice until the commit. Keys that could pass for Kubernetes metadata are
-// left out. Without overwrite, a value whose key is taken by another value gets the field's name in
-// front of that key, as often as it takes to find a free one.
+// only edit that a worker asks for. The values hold no dates, and the slice is used until the commit.
+// Keys that could pass for Kubernetes metadata are left out. Without overwrite, a value whose key is taken
+// by another value gets the field's name in front of that key, as often as it takes to find a free one.
 func (f *field) merge(pairs []record.Field, overwrite bool) {
 	b := f.findHome()
 	if b.inMetadata {

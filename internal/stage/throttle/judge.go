@@ -83,7 +83,7 @@ func (t *Throttle) inBlocks(records []*record.Record, verdicts []Verdict, decide
 		claims := b.claims[:min(len(records), len(b.claims))]
 		for i := range claims {
 			c, r := &claims[i], records[i]
-			unchanged := changes.Unchanged((*record.View)(r))
+			unchanged := changes.Advance((*record.View)(r))
 			if !unchanged {
 				q = set.pick(r, &b.groups.text)
 			}
