@@ -2,6 +2,7 @@ package tests
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -194,5 +195,30 @@ func TestMetricsAreSharedAndSurviveReloads(t *testing.T) {
 		}
 		finish(t, running, 30, receiver)
 		expectSame(t, "records", numbers(receiver.Records()), span(0, 30))
+	})
+}
+
+func TestOnlyOneThreadHasMoreTimerSlackThanTheHost(t *testing.T) {
+	inEachHost(t, func(t *testing.T, host agent.Host) {
+		receiver := startPeer(t, host)
+		running := start(t, host, agent.Config{Outputs: [][]string{forwardTo(receiver.Addr, "Workers 1")}})
+		send(t, running, "app", podLogs("shop", 0, 10)...)
+		testenv.Eventually(t, "the records arrive", func() bool { return receiver.Count() == 10 })
+		threads, err := procfs.AllThreads(running.PID())
+		agent.Must(t, err)
+		slacks := map[int]string{}
+		for _, thread := range threads {
+			slack, err := os.ReadFile(fmt.Sprintf("/proc/%d/timerslack_ns", thread.PID))
+			if os.IsPermission(err) {
+				t.Skip("reading another process's timer slack takes CAP_SYS_NICE")
+			}
+			if err == nil { // a thread may have ended
+				slacks[thread.PID] = strings.TrimSpace(string(slack))
+			}
+		}
+		own := slacks[running.PID()]
+		others := slices.DeleteFunc(slices.Collect(maps.Values(slacks)), func(slack string) bool { return slack == own })
+		expectSame(t, "slacks that are not the host's", others, []string{"10000000"})
+		finish(t, running, 10, receiver)
 	})
 }

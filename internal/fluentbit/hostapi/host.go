@@ -3,6 +3,9 @@
 package hostapi
 
 /*
+// For slack.c.
+#cgo LDFLAGS: -Wl,--wrap=pthread_create
+
 #include "host.h"
 
 static int logs_at(struct sluice_plugin *p, int input, int level) {
@@ -43,7 +46,6 @@ func ReleasePages() { C.sluice_release_pages() }
 // PrepareProcess settles how this library's Go runtime shares the process. Register calls it.
 func PrepareProcess() {
 	C.sluice_share_preemption()
-	C.sluice_restore_slack()
 	ReleasePages()
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)

@@ -54,9 +54,6 @@ void sluice_reclaim_signals(void);
 /* Lets a Go plugin that was loaded before this one preempt its goroutines. Called at each registration. */
 void sluice_share_preemption(void);
 
-/* Gives the loading thread back the timer slack that it had. Called at each registration. */
-void sluice_restore_slack(void);
-
 /* Unmaps the library's read-only pages, at the first call. Those that are used again come back from the file's cache. */
 void sluice_release_pages(void);
 
