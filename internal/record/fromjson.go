@@ -241,7 +241,7 @@ func (r *JSONReader) readString(i int) int {
 // stringWindow has room for the longest string with a header of one byte, and its closing quote.
 const stringWindow = longestShortKey + 1
 
-// plainInWindow is plainBytes for four words.
+// plainInWindow is skipPlain for a text of a fixed size, which spares the checks of bounds.
 func plainInWindow(text *[stringWindow]byte) int {
 	for i := 0; i <= stringWindow-8; i += 8 {
 		if plain := plainBytes(binary.LittleEndian.Uint64(text[i:])); plain < 8 {

@@ -77,7 +77,7 @@ func readUsualHead(r *Record, entry []byte) (marker uint32, body []byte) {
 		return 0, nil
 	}
 	r.Time = stamp.eventTime()
-	return binary.BigEndian.Uint32(stamp[2:]), body
+	return groupMarker(stamp), body
 }
 
 // readHead reads the time and metadata of [[time, metadata], body] or [time, body].

@@ -3,8 +3,8 @@
  * flush is over, at a cost near that of reading the records. Timer slack lets the kernel stretch
  * those naps. No other thread should get it: the scheduler naps too, before it takes over a goroutine.
  *
- * A thread inherits its slack, and no other can set it later. So the linker sends this library's
- * calls of pthread_create here. The first starts the runtime, and the second its monitor.
+ * A thread inherits its slack, and setting another's later takes a privilege. So the linker sends this
+ * library's calls of pthread_create here. The first starts the runtime, and the second its monitor.
  */
 #include <pthread.h>
 #include <stdatomic.h>
